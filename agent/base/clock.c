@@ -1,0 +1,44 @@
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+
+static int64_t namespace_offset_ns;
+
+static void read_namespace_offset(void)
+{
+	CLEANUP(stream_drop) FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+	char line[128];
+	if (!offsets || !fgets(line, sizeof(line), offsets))
+		return;
+	char *rest = line + strcspn(line, " "); /* "monotonic SECONDS NANOSECONDS" comes first. */
+	int64_t seconds = strtoll(rest, &rest, 10);
+	namespace_offset_ns = seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+uint64_t clock_now_ns(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, read_namespace_offset);
+	return read_clock(CLOCK_MONOTONIC) - namespace_offset_ns;
+}
+
+uint64_t clock_wall_ns(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}
+
+uint64_t clock_to_wall_ns(uint64_t moment_ns)
+{
+	return clock_wall_ns() - (clock_now_ns() - moment_ns);
+}

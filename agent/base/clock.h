@@ -1,0 +1,14 @@
+#pragma once
+#include <stdint.h>
+
+#define MILLISECOND 1000000ULL
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+
+/* The kernel's own monotonic clock, as BPF and perf see it, also inside a time namespace. */
+uint64_t clock_now_ns(void);
+/* Since 1970. */
+uint64_t clock_wall_ns(void);
+/* The wall time of a moment read from clock_now_ns(). */
+uint64_t clock_to_wall_ns(uint64_t moment_ns);

@@ -1,0 +1,14 @@
+#pragma once
+#include <stddef.h>
+#include <sys/param.h> /* MIN, MAX, roundup */
+
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+/* What qsort wants: below, at or above zero. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+#define KIB 1024ULL
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)

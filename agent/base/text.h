@@ -1,0 +1,21 @@
+/* Text from outside: names in files, in processes and in profiles. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+/* The length of the longest prefix that is whole, valid UTF-8 with no NUL. */
+size_t text_valid_prefix(const char *text, size_t len);
+
+/* Appends @text with U+FFFD in place of each byte that is not valid UTF-8. */
+void text_append_valid(struct buffer *out, const char *text, size_t len);
+
+/* Copies what fits of @text, with \xNN for control characters and invalid bytes. Returns @out. */
+char *text_printable(char *out, size_t size, const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);

@@ -1,0 +1,7 @@
+/* Groups of flags that several commands share. */
+#pragma once
+#include "cli/options.h"
+
+extern const struct flag sampling_flags[]; /* For a struct sampling_options. */
+extern const struct flag naming_flags[];   /* For a struct library_options. */
+extern const struct flag logging_flags[];  /* They act at once, and need no settings. */

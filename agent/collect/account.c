@@ -1,0 +1,92 @@
+#include "collect/account.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+const char *stack_end_text(enum stack_end end)
+{
+	static const char *const texts[NR_STACK_ENDS] = {
+		[STACK_WHOLE] = "whole",
+		[STACK_KERNEL_ONLY] = "kernel only",
+		[STACK_TOO_DEEP] = "too deep",
+		[STACK_NO_UNWIND_INFO] = "no unwind info",
+		[STACK_UNSUPPORTED_RULE] = "unsupported unwind rule",
+		[STACK_UNREADABLE] = "stack unreadable",
+		[STACK_BAD_RETURN] = "bad return address",
+		[STACK_COPY_ENDED] = "stack copy ended",
+		[STACK_32_BIT] = "32 bit process",
+		[STACK_FILE_UNAVAILABLE] = "file unavailable",
+		[STACK_MAPPINGS_UNKNOWN] = "mappings unknown",
+		[STACK_MAPPING_CHANGED] = "mapping changed",
+		[STACK_BUFFER_FULL] = "buffer full",
+		[STACK_TABLE_LATE] = "table not ready",
+	};
+	return texts[end];
+}
+
+const char *loss_text(enum loss loss)
+{
+	static const char *const texts[NR_LOSSES] = {
+		[LOSS_COUNTS_FULL] = "count table full",
+		[LOSS_WINDOW_FULL] = "window full",
+	};
+	return texts[loss];
+}
+
+void account_add(struct account *total, const struct account *more)
+{
+	for (size_t i = 0; i < sizeof(*total) / sizeof(uint64_t); i++)
+		((uint64_t *)total)[i] += ((const uint64_t *)more)[i];
+}
+
+static uint64_t sum(const uint64_t *counts, size_t first, size_t end)
+{
+	uint64_t total = 0;
+	for (size_t i = first; i < end; i++)
+		total += counts[i];
+	return total;
+}
+
+uint64_t account_delivered(const struct account *account)
+{
+	return sum(account->ends, 0, NR_STACK_ENDS);
+}
+
+uint64_t account_truncated(const struct account *account)
+{
+	return sum(account->ends, FIRST_TRUNCATED_END, NR_STACK_ENDS);
+}
+
+uint64_t account_lost(const struct account *account)
+{
+	return sum(account->lost, 0, NR_LOSSES);
+}
+
+double account_whole_share(const struct account *account)
+{
+	uint64_t whole = account->ends[STACK_WHOLE], walked = whole + account_truncated(account);
+	return walked ? 100.0 * (double)whole / (double)walked : 100;
+}
+
+void account_annotate(const struct account *account, struct profile *profile)
+{
+	profile_add_comment(profile, "wick " WICK_VERSION ": cpu-clock at %.0f Hz for %s",
+			    (double)SECOND / (double)profile->period,
+			    format_duration(profile->duration_ns).text);
+	profile_add_comment(profile,
+			    "samples: %" PRIu64 " taken, %" PRIu64 " delivered, %" PRIu64 " lost",
+			    account->taken, account_delivered(account), account_lost(account));
+	for (enum loss loss = 0; loss < NR_LOSSES; loss++)
+		if (account->lost[loss])
+			profile_add_comment(profile, "lost (%s): %" PRIu64, loss_text(loss),
+					    account->lost[loss]);
+	profile_add_comment(profile,
+			    "stacks: %" PRIu64 " whole, %" PRIu64 " truncated, %" PRIu64
+			    " kernel only, %" PRIu64 " finished in user space",
+			    account->ends[STACK_WHOLE], account_truncated(account),
+			    account->ends[STACK_KERNEL_ONLY], account->finished_late);
+	profile_add_comment(profile, "ticks that the kernel suppressed: %" PRIu64,
+			    account->suppressed_ticks);
+}

@@ -1,0 +1,71 @@
+/* What became of the samples of a window: taken = delivered + lost. */
+#pragma once
+#include <stdint.h>
+
+#include "profile/profile.h"
+
+/* Why a sample is in no profile. */
+enum loss {
+	LOSS_COUNTS_FULL,
+	LOSS_WINDOW_FULL,
+	NR_LOSSES,
+};
+
+/* How the user stack of a delivered sample ends. */
+enum stack_end {
+	STACK_WHOLE,
+	STACK_KERNEL_ONLY, /* A kernel thread, or inside exec or exit: there is no user stack. */
+	STACK_TOO_DEEP,	   /* This and all that follow end in a [truncated: ...] frame. */
+	STACK_NO_UNWIND_INFO,
+	STACK_UNSUPPORTED_RULE,
+	STACK_UNREADABLE,
+	STACK_BAD_RETURN,
+	STACK_COPY_ENDED,
+	STACK_32_BIT,
+	STACK_FILE_UNAVAILABLE,
+	STACK_MAPPINGS_UNKNOWN,
+	STACK_MAPPING_CHANGED,
+	STACK_BUFFER_FULL,
+	STACK_TABLE_LATE,
+	NR_STACK_ENDS,
+};
+#define FIRST_TRUNCATED_END STACK_TOO_DEEP
+
+/* Only counters, so that accounts add up word by word. */
+struct account {
+	uint64_t taken;
+	uint64_t ends[NR_STACK_ENDS]; /* Their sum is what was delivered. */
+	uint64_t lost[NR_LOSSES];
+	uint64_t finished_late;	   /* Delivered samples whose walk user space finished. */
+	uint64_t suppressed_ticks; /* Ticks that never reached the sampler, whatever was running. */
+	uint64_t lost_records;	   /* Mapping and process events that the kernel had no room for. */
+	uint64_t frames, named_frames;
+};
+
+/* A few lower-case words, such as "too deep". */
+const char *stack_end_text(enum stack_end end);
+const char *loss_text(enum loss loss);
+
+void account_add(struct account *total, const struct account *more);
+uint64_t account_delivered(const struct account *account);
+uint64_t account_truncated(const struct account *account);
+uint64_t account_lost(const struct account *account);
+/* In percent, of the samples that have a user stack. */
+double account_whole_share(const struct account *account);
+
+/* Records in @profile's comments how it was made and what it lacks. */
+void account_annotate(const struct account *account, struct profile *profile);
+
+/* How full each bounded table was at the end of a window. */
+struct table_use {
+	const char *name; /* Lower case with underscores. */
+	uint64_t used, capacity;
+};
+#define NR_TABLES 4
+
+/* What the collector hands over at each drain. */
+struct window_report {
+	struct profile *profile; /* Borrowed; profile_share() keeps it. */
+	struct account account;
+	struct table_use tables[NR_TABLES];
+};

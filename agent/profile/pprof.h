@@ -1,0 +1,9 @@
+/* The pprof wire format, without gzip. */
+#pragma once
+#include "profile/profile.h"
+
+/* Appends to @out. Ids are positions plus one, which Parca insists on. */
+void pprof_encode(const struct profile *profile, struct buffer *out);
+
+/* 0, or -EBADMSG with a phrase in *@ret_problem. */
+int pprof_decode(const void *bytes, size_t len, struct profile **ret, const char **ret_problem);

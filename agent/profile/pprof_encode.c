@@ -1,0 +1,169 @@
+/* Writes one part at a time, so that no second copy of the profile is built in memory. */
+#include "profile/pprof.h"
+
+#include <pprof.pb-c.h>
+
+#include "base/protobuf.h"
+
+/* Field numbers in Profile. */
+enum {
+	FIELD_SAMPLE_TYPE = 1,
+	FIELD_SAMPLE,
+	FIELD_MAPPING,
+	FIELD_LOCATION,
+	FIELD_FUNCTION,
+};
+
+/* What the locations of a mapping turned out to have. */
+struct detail {
+	bool lacks_functions, files, lines, inline_frames;
+};
+
+static Pprof__ValueType wire_value_type(struct value_type type)
+{
+	Pprof__ValueType wire = PPROF__VALUE_TYPE__INIT;
+	wire.type = type.type;
+	wire.unit = type.unit;
+	return wire;
+}
+
+static void encode_samples(const struct profile *profile, struct buffer *out)
+{
+	CLEANUP(vec_drop) VEC(uint64_t) ids = { 0 };
+	CLEANUP(vec_drop) VEC(Pprof__Label) labels = { 0 };
+	CLEANUP(vec_drop) VEC(Pprof__Label *) pointers = { 0 };
+	for (uint32_t id = 0; id < profile_nr_samples(profile); id++) {
+		struct sample sample = profile_sample(profile, id);
+		Pprof__Sample wire = PPROF__SAMPLE__INIT;
+		const uint32_t *stack = profile_stack(profile, sample.stack, &wire.n_location_id);
+		wire.location_id = vec_reserve(&ids, wire.n_location_id);
+		for (size_t i = 0; i < wire.n_location_id; i++)
+			wire.location_id[i] = stack[i] + 1;
+
+		const struct label *set =
+			profile_label_set(profile, sample.label_set, &wire.n_label);
+		vec_reserve(&labels, wire.n_label);
+		wire.label = vec_reserve(&pointers, wire.n_label);
+		for (size_t i = 0; i < wire.n_label; i++) {
+			wire.label[i] = &labels.items[i];
+			pprof__label__init(wire.label[i]);
+			wire.label[i]->key = set[i].key;
+			wire.label[i]->str = set[i].value;
+		}
+		wire.n_value = profile->nr_types;
+		wire.value = (int64_t *)profile_values(profile, id);
+		protobuf_append_field(out, FIELD_SAMPLE, &wire.base);
+	}
+}
+
+static void note_detail(const struct profile *profile, const struct location *location,
+			struct detail *detail)
+{
+	detail->lacks_functions |= location->nr_lines == 0;
+	detail->inline_frames |= location->nr_lines > 1;
+	for (size_t i = 0; i < location->nr_lines; i++) {
+		detail->files |= profile_function(profile, location->lines[i].function)->file != 0;
+		detail->lines |= location->lines[i].number != 0;
+	}
+}
+
+static void encode_locations(const struct profile *profile, struct detail *details,
+			     struct buffer *out)
+{
+	CLEANUP(vec_drop) VEC(Pprof__Line) lines = { 0 };
+	CLEANUP(vec_drop) VEC(Pprof__Line *) pointers = { 0 };
+	for (uint32_t id = 0; id < intern_count(&profile->locations); id++) {
+		const struct location *location = profile_location(profile, id);
+		Pprof__Location wire = PPROF__LOCATION__INIT;
+		wire.id = id + 1;
+		wire.address = location->address;
+		if (location->mapping != PROFILE_NO_MAPPING) {
+			wire.mapping_id = location->mapping + 1;
+			note_detail(profile, location, &details[location->mapping]);
+		}
+		wire.n_line = location->nr_lines;
+		vec_reserve(&lines, wire.n_line);
+		wire.line = vec_reserve(&pointers, wire.n_line);
+		for (size_t i = 0; i < wire.n_line; i++) {
+			wire.line[i] = &lines.items[i];
+			pprof__line__init(wire.line[i]);
+			wire.line[i]->function_id = location->lines[i].function + 1;
+			wire.line[i]->line = location->lines[i].number;
+		}
+		protobuf_append_field(out, FIELD_LOCATION, &wire.base);
+	}
+}
+
+static void encode_mappings(const struct profile *profile, const struct detail *details,
+			    struct buffer *out)
+{
+	for (uint32_t id = 0; id < intern_count(&profile->mappings); id++) {
+		const struct mapping *mapping = profile_mapping(profile, id);
+		Pprof__Mapping wire = PPROF__MAPPING__INIT;
+		wire.id = id + 1;
+		wire.memory_start = mapping->start;
+		wire.memory_limit = mapping->limit;
+		wire.file_offset = mapping->file_offset;
+		wire.filename = mapping->file;
+		wire.build_id = mapping->build_id;
+		wire.has_functions = !details[id].lacks_functions;
+		wire.has_filenames = details[id].files;
+		wire.has_line_numbers = details[id].lines;
+		wire.has_inline_frames = details[id].inline_frames;
+		protobuf_append_field(out, FIELD_MAPPING, &wire.base);
+	}
+}
+
+static void encode_functions(const struct profile *profile, struct buffer *out)
+{
+	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
+		const struct function *function = profile_function(profile, id);
+		Pprof__Function wire = PPROF__FUNCTION__INIT;
+		wire.id = id + 1;
+		wire.name = function->name;
+		wire.system_name = function->system_name;
+		wire.filename = function->file;
+		wire.start_line = function->start_line;
+		protobuf_append_field(out, FIELD_FUNCTION, &wire.base);
+	}
+}
+
+static void encode_strings_and_header(const struct profile *profile, struct buffer *out)
+{
+	CLEANUP(vec_drop) VEC(ProtobufCBinaryData) strings = { 0 };
+	for (uint32_t id = 0; id < intern_count(&profile->strings); id++)
+		vec_push(&strings, { intern_len(&profile->strings, id),
+				     (uint8_t *)profile_string(profile, id) });
+	CLEANUP(vec_drop) VEC(int64_t) comments = { 0 };
+	VEC_EACH(comment, &profile->comments)
+		vec_push(&comments, *comment);
+	Pprof__ValueType period_type = wire_value_type(profile->period_type);
+
+	Pprof__Profile wire = PPROF__PROFILE__INIT;
+	wire.n_string_table = strings.len;
+	wire.string_table = strings.items;
+	wire.n_comment = comments.len;
+	wire.comment = comments.items;
+	wire.time_nanos = (int64_t)profile->time_ns;
+	wire.duration_nanos = (int64_t)profile->duration_ns;
+	wire.period = profile->period;
+	wire.period_type = period_type.type ? &period_type : NULL;
+	if (profile->default_type + 1 < profile->nr_types)
+		wire.default_sample_type = profile->types[profile->default_type].type;
+	protobuf_append(out, &wire.base);
+}
+
+void pprof_encode(const struct profile *profile, struct buffer *out)
+{
+	for (unsigned i = 0; i < profile->nr_types; i++) {
+		Pprof__ValueType wire = wire_value_type(profile->types[i]);
+		protobuf_append_field(out, FIELD_SAMPLE_TYPE, &wire.base);
+	}
+	CLEANUP(memory_drop)
+	struct detail *details = must_calloc(intern_count(&profile->mappings), sizeof(*details));
+	encode_samples(profile, out);
+	encode_locations(profile, details, out);
+	encode_mappings(profile, details, out);
+	encode_functions(profile, out);
+	encode_strings_and_header(profile, out);
+}

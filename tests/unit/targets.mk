@@ -1,0 +1,24 @@
+# One program per tests/unit/*_test.c, linked against the agent built with ASan and UBSan.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+SANITIZED_OBJECTS := $(filter-out %/cli/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/sanitized/%))
+
+$(BUILD)/sanitized/%.o: %.c | $(GENERATED)
+	$(call step,CC) $(CC) $(C_FLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
+	$(call step,CC) $(CC) -isystem $(BUILD)/gen $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/sanitized/agent.a: $(SANITIZED_OBJECTS) $(UNIT_HELPERS:%.c=$(BUILD)/sanitized/%.o)
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/agent.a
+	$(call step,LINK) $(CC) $(SANITIZE) -pthread -o $@ $^ $(LIBS) -ldw -lcmocka
+
+.PHONY: test-unit
+test-unit: $(UNIT_TESTS) $(BUILD)/wick
+	$(QUIET)status=0; for test in $(UNIT_TESTS); do WICK=$(BUILD)/wick $$test || status=1; done; exit $$status
+
+-include $(SANITIZED_OBJECTS:.o=.d) $(wildcard $(BUILD)/sanitized/tests/unit/*.d)
