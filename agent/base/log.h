@@ -1,6 +1,10 @@
-/* One line per message on standard error, from any thread. Control characters are escaped. */
+/*
+ * One line per message on standard error, from any thread. Control characters are escaped. A place
+ * in the code that keeps logging warnings or errors is held to a few lines a minute.
+ */
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/macros.h"
 
@@ -11,9 +15,23 @@ enum log_level {
 	LOG_LEVEL_DEBUG,
 };
 
+enum log_format {
+	LOG_FORMAT_TEXT,
+	LOG_FORMAT_JSON,
+};
+
+/* Each list is in the order of its enum, and ends with NULL. */
+extern const char *const log_level_names[];
+extern const char *const log_format_names[];
+
 void log_set_level(enum log_level level);
+void log_set_format(enum log_format format);
 bool log_enabled(enum log_level level);
+/* @format is a literal: its address tells one place in the code from another. */
 PRINTF_LIKE(2) void log_write(enum log_level level, const char *format, ...);
+
+/* Messages that the rate limit has held back so far. */
+uint64_t log_suppressed(void);
 
 /* Keeps @text on a terminal's last line, below the log. NULL removes it. */
 void log_set_progress(const char *text);

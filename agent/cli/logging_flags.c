@@ -1,0 +1,24 @@
+#include "base/log.h"
+#include "cli/flags.h"
+
+static int set_level(const struct flag *flag, const char *text, void *field)
+{
+	int level = flag_choose(flag, text, log_level_names);
+	if (level >= 0)
+		log_set_level(level);
+	return MIN(level, 0);
+}
+
+static int set_format(const struct flag *flag, const char *text, void *field)
+{
+	int format = flag_choose(flag, text, log_format_names);
+	if (format >= 0)
+		log_set_format(format);
+	return MIN(format, 0);
+}
+
+const struct flag logging_flags[] = {
+	{ "log-level", 0, "LEVEL", "error, warning, info (the default) or debug", set_level },
+	{ "log-format", 0, "FORMAT", "text (the default) or json", set_format },
+	{ 0 },
+};
