@@ -4,10 +4,9 @@ BUILD ?= build
 PREFIX ?= /usr/local
 ARCH ?= $(shell uname -m)
 
-first_found = $(firstword $(foreach tool,$(1),$(shell PATH="$$PATH:/usr/sbin:/sbin" command -v $(tool))))
-llvm_tool = $(or $(call first_found,$(1)-19 $(1) $(1)-18),$(1))
-CLANG ?= $(call llvm_tool,clang)
-BPFTOOL ?= $(or $(call first_found,bpftool),bpftool)
+tool = $(or $(shell tools/find-tool $(1)),$(1))
+CLANG ?= $(call tool,clang)
+BPFTOOL ?= $(call tool,bpftool)
 PROTOC_C ?= protoc-c
 
 CFLAGS ?= -O2 -g
@@ -41,6 +40,10 @@ step = $(QUIET)mkdir -p $(@D) && printf '  %-6s %s\n' $(1) $@ &&
 
 all: $(BUILD)/wick
 
+# Names what is missing before a compiler trips over it.
+$(BUILD)/packages.checked: tools/packages.txt
+	$(QUIET)CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' tools/packages check build && mkdir -p $(@D) && touch $@
+
 $(BUILD)/wick: $(OBJECTS)
 	$(call step,LINK) $(CC) $(CFLAGS) -pthread -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
 
@@ -50,10 +53,10 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 $(BUILD)/obj/gen/%.o: $(BUILD)/gen/%.c | $(GENERATED)
 	$(call step,CC) $(CC) -isystem $(BUILD)/gen $(CPPFLAGS) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/gen/%.pb-c.c: proto/%.proto
+$(BUILD)/gen/%.pb-c.c: proto/%.proto | $(BUILD)/packages.checked
 	$(call step,PROTO) $(PROTOC_C) --proto_path=proto --c_out=$(@D) $<
 
-$(BUILD)/bpf/%.o: bpf/%.bpf.c
+$(BUILD)/bpf/%.o: bpf/%.bpf.c | $(BUILD)/packages.checked
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.

@@ -33,7 +33,7 @@ struct workers_options {
 struct workers;
 
 int workers_new(struct loop *loop, const struct workers_options *options, struct workers **ret);
-void workers_free(struct workers *workers);
+void workers_free(struct workers *pool);
 
 /* -EAGAIN if the queue is full, -ETIMEDOUT if the lane hangs; the caller then keeps the job. */
-int workers_submit(struct workers *workers, struct job *job);
+int workers_submit(struct workers *pool, struct job *job);

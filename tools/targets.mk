@@ -1,0 +1,34 @@
+# The targets that set a machine up. Each installs what is missing and then calls make again.
+PYTHON ?= /usr/bin/python3
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+include tools/lint.mk
+
+.PHONY: setup run
+
+setup:
+	$(QUIET)tools/packages install build
+
+run: setup
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(BUILD)/wick agent $(ARGS)
+
+# The tests' compilers and tools, under their plain names and usable by root.
+LINKED_TOOLS := bpftool clang clang++ go ld.lld llvm-symbolizer perf rustc
+TEST_ENVIRONMENT = PATH="$(abspath $(BUILD)/bin):$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 \
+	WICK=$(abspath $(BUILD)/wick)
+E2E = $(PYTHON) -m pytest $(PYTEST_ARGS)
+
+.PHONY: linked-tools test test-e2e
+
+linked-tools:
+	$(QUIET)mkdir -p $(BUILD)/bin && for name in $(LINKED_TOOLS); do \
+		if path=$$(tools/find-tool $$name); then ln -sf "$$path" $(BUILD)/bin/$$name; fi; done
+
+test:
+	$(QUIET)tools/packages install build test
+	$(QUIET)$(SUBMAKE) test-unit
+	$(QUIET)$(SUBMAKE) test-e2e
+
+test-e2e: $(BUILD)/wick linked-tools
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(E2E)
