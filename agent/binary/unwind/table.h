@@ -26,8 +26,9 @@ struct unwind_table {
 };
 
 /*
- * Fills an all-zero @table for x86-64 or arm64 code, whichever the host is. Other files get only
- * `functions`. Code past the first 4 GiB of a file is left out.
+ * Fills an all-zero @table for x86-64 or arm64 code, whichever the file holds. Other files get only
+ * `functions`. Code past the first 4 GiB of a file is left out, and the chunks end with the last
+ * rule. @elf is best mapped privately (ELF_C_READ_MMAP), since only parts of it are read.
  */
 void unwind_table_build(Elf *elf, struct unwind_table *table);
 void unwind_table_drop(struct unwind_table *table);
