@@ -1,0 +1,74 @@
+"""Runs the standard host in namespaces and a cgroup of its own."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def unified_hierarchy() -> Path:
+    for line in Path("/proc/mounts").read_text().splitlines():
+        _, where, kind, *_ = line.split()
+        if kind == "cgroup2":
+            return Path(where)
+    raise SystemExit("The benchmark needs cgroup v2, which is not mounted.")
+
+
+class Cgroup:
+    """Holds a tree of processes, and counts the CPU time even of those that have ended."""
+
+    def __init__(self, role: str) -> None:
+        self.name = f"wick-bench-{os.getpid()}-{role}"
+        self.path = unified_hierarchy() / self.name
+
+    def __enter__(self) -> "Cgroup":
+        self.path.mkdir()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while "populated 1" in (self.path / "cgroup.events").read_text():
+            for pid in self.pids():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.05)
+        self.path.rmdir()
+
+    def wrap(self, command: Sequence[str]) -> list[str]:
+        """A command that runs `command` in this cgroup."""
+        return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self.path), *command]
+
+    def pids(self) -> list[int]:
+        return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
+
+    def cpu_ns(self) -> int:
+        lines = (self.path / "cpu.stat").read_text().splitlines()
+        return int(dict(line.split() for line in lines)["usage_usec"]) * 1000
+
+
+@dataclass
+class Host:
+    cgroup: Cgroup
+    first_pid: int
+
+    def wrap(self, command: Sequence[str]) -> list[str]:
+        """A command that runs `command` in the host's namespaces."""
+        return ["nsenter", f"--target={self.first_pid}", "--pid", "--mount", "--net", *command]
+
+
+@contextmanager
+def standard_host(folder: Path, at_most_seconds: int) -> Iterator[Host]:
+    script = Path(__file__).resolve().with_name("standard_host.sh")
+    unshare = ["unshare", "--pid", "--net", "--fork", "--kill-child", "--mount-proc"]
+    with Cgroup("host") as cgroup:
+        command = cgroup.wrap([*unshare, str(script), str(folder), str(at_most_seconds)])
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
+        assert process.stdout
+        if process.stdout.readline() != b"ready\n":
+            raise SystemExit("The standard host did not start.")
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+        yield Host(cgroup, int(children))
+    process.wait()

@@ -1,0 +1,107 @@
+"""How to run each profiler that is compared, and how to read its stacks."""
+
+import os
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from host import Host
+from stacks import Stack
+
+
+@dataclass
+class Profiler(ABC):
+    """Runs until it gets SIGINT. What it prints goes to `output`."""
+
+    hertz: int
+    host: Host
+    folder: Path
+
+    # Whether it runs in the host's namespaces.
+    runs_inside = True
+
+    @property
+    def output(self) -> Path:
+        return self.folder / "output"
+
+    @abstractmethod
+    def commands(self) -> list[list[str]]:
+        """The first samples. Any others follow it, to turn its output into named stacks."""
+
+    @abstractmethod
+    def stacks(self) -> Iterator[Stack]: ...
+
+
+class Wick(Profiler):
+    def commands(self) -> list[list[str]]:
+        data = ["--data-dir", str(self.folder / "data")]
+        return [[os.environ["WICK"], "agent", "-F", str(self.hertz), *data]]
+
+    def stacks(self) -> Iterator[Stack]:
+        for profile in (self.folder / "data").rglob("*.pb.gz"):
+            report = [os.environ["WICK"], "report", str(profile), "-o", "-", "--format", "folded"]
+            yield from map(self.parse, subprocess.check_output(report, text=True).splitlines())
+
+    @staticmethod
+    def parse(line: str) -> Stack:
+        path, _, count = line.rpartition(" ")
+        stack = Stack([], [], int(count))
+        for frame in path.split(";")[1:]:
+            name = frame.removesuffix("_[k]")
+            if name.startswith("[truncated"):
+                stack.is_marked_as_cut = True
+                continue
+            has_name = not re.search(r"(^|\+)0x[0-9a-f]+$|^\[", name)
+            (stack.user if name == frame else stack.kernel).append(name if has_name else None)
+        return stack
+
+
+class Perf(Profiler):
+    def commands(self) -> list[list[str]]:
+        data = str(self.folder / "perf.data")
+        events = ["-a", "-e", "cpu-clock", "-G", self.host.cgroup.name, "-F", str(self.hertz)]
+        # Left out, since they only add to perf's cost: its build id cache, and inlined frames.
+        record = ["record", *events, "--call-graph", "dwarf", "-B", "-N", "-o", data]
+        script = ["script", "-i", data, "--no-inline", "--max-stack", "512", "-F", "comm,ip,sym"]
+        return [["perf", *record], ["perf", *script]]
+
+    def stacks(self) -> Iterator[Stack]:
+        for sample in self.output.read_text(errors="replace").split("\n\n"):
+            stack = Stack([], [])
+            for address, name in re.findall(r"^\t *([0-9a-f]+) (.*)", sample, re.MULTILINE):
+                # perf prints an address of all ones past the end of many stacks.
+                if address != "f" * 16:
+                    frames = stack.kernel if int(address, 16) >> 63 else stack.user
+                    frames.insert(0, None if name == "[unknown]" else name)
+            if sample.strip():
+                yield stack
+
+
+class Bpftrace(Profiler):
+    # It looks processes up by their ids in the first PID namespace, and names nothing in another.
+    runs_inside = False
+
+    def commands(self) -> list[list[str]]:
+        program = (
+            f'profile:hz:{self.hertz} /cgroup == cgroupid("{self.host.cgroup.path}")/ '
+            '{ @[kstack, "user", ustack, comm] = count(); }'
+        )
+        return [["env", "BPFTRACE_MAP_KEYS_MAX=65536", "bpftrace", "-q", "-e", program]]
+
+    def stacks(self) -> Iterator[Stack]:
+        text = self.output.read_text(errors="replace")
+        for kernel, user, count in re.findall(
+            r"^@\[(.*?), user, (.*?)\]: (\d+)$", text, re.M | re.S
+        ):
+            yield Stack(self.parse(user), self.parse(kernel), int(count))
+
+    @staticmethod
+    def parse(frames: str) -> list[str | None]:
+        names = re.findall(r"^ +(\S.*?)(?:\+\d+)?$", frames, re.MULTILINE)
+        return [None if name.startswith("0x") else name for name in reversed(names)]
+
+
+PROFILERS: dict[str, type[Profiler]] = {"wick": Wick, "perf": Perf, "bpftrace": Bpftrace}
