@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -42,6 +43,15 @@ int file_write_all(int fd, const void *bytes, size_t len)
 		done += MAX(wrote, 0);
 	}
 	return 0;
+}
+
+int file_in_memory(const void *bytes, size_t len)
+{
+	CLEANUP(fd_drop) int fd = memfd_create("wick", MFD_CLOEXEC);
+	int err = fd < 0 ? -errno : file_write_all(fd, bytes, len);
+	if (!err && lseek(fd, 0, SEEK_SET))
+		err = -errno;
+	return err ? err : fd_move(&fd);
 }
 
 int file_make_dirs(const char *path, mode_t mode)

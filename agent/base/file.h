@@ -11,6 +11,9 @@ int file_read(const char *path, size_t limit, struct buffer *out);
 
 int file_write_all(int fd, const void *bytes, size_t len);
 
+/* A file with no name that holds @bytes, to be read from its start: a descriptor, or -errno. */
+int file_in_memory(const void *bytes, size_t len);
+
 /* Like `mkdir -p`; @mode applies to the last folder only. */
 int file_make_dirs(const char *path, mode_t mode);
 

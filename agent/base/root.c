@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "base/units.h"
 
 uint32_t root_namespace_of(pid_t task)
@@ -63,6 +65,18 @@ int root_resolve(int root_fd, const char *path)
 	return -EAGAIN;
 }
 
+/* Takes @fd, and returns the same file under a high number if there is one to be had. */
+static int set_apart(int fd)
+{
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_NOFILE, &limit);
+	int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)MIN(limit.rlim_cur / 2, 2048));
+	if (high < 0)
+		return fd;
+	close(fd);
+	return high;
+}
+
 int root_reopen(int path_fd)
 {
 	struct stat info;
@@ -74,7 +88,7 @@ int root_reopen(int path_fd)
 	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: the owner of a lease must not be able to hold us up. */
 	int fd = open(self, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? -errno : set_apart(fd);
 }
 
 int root_open_file(int root_fd, const char *path)

@@ -15,7 +15,10 @@ int root_open(uint32_t mount_ns, pid_t *task);
 /* An O_PATH descriptor or -errno. No link and no ".." in @path leads out of @root_fd. */
 int root_resolve(int root_fd, const char *path);
 
-/* Opens an O_PATH descriptor for reading; -ENOEXEC for a device, a pipe or the like. */
+/*
+ * Opens an O_PATH descriptor for reading; -ENOEXEC for a device, a pipe or the like. The result has
+ * a high number, so that the indexer child can be started without a copy of it.
+ */
 int root_reopen(int path_fd);
 
 /* root_resolve(), then root_reopen(). */

@@ -90,3 +90,13 @@ const char *text_base_name(const char *path)
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
 }
+
+char *text_hex(char *out, const void *bytes, size_t len)
+{
+	for (size_t i = 0; i < 2 * len; i++)
+		out[i] = "0123456789abcdef"[((const unsigned char *)bytes)[i / 2] >>
+						    (i % 2 ? 0 : 4) &
+					    15];
+	out[2 * len] = '\0';
+	return out;
+}

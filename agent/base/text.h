@@ -19,3 +19,6 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
+
+/* Writes 2 * @len digits and a NUL. Returns @out. */
+char *text_hex(char *out, const void *bytes, size_t len);

@@ -10,9 +10,24 @@
 #include "base/loop.h"
 #include "bpf/unwind/rule.h"
 
+enum demangling {
+	DEMANGLE_SHORT, /* No parameters, template arguments, hashes or clone suffixes. */
+	DEMANGLE_FULL,
+	DEMANGLE_NONE,
+};
+
 struct library_options {
 	const char *cache_dir; /* NULL, or one that cannot be written: indexes stay in memory. */
+	uint64_t cache_bytes;  /* Zero: DEFAULT_CACHE_BYTES. */
+	enum demangling demangling;
+	const char *debuginfod_urls; /* Separated by spaces. NULL or empty: none. */
+	const char *indexer_program; /* NULL: this program. */
 };
+
+#define DEFAULT_CACHE_BYTES (512ULL << 20)
+
+/* What a command starts from, before its flags: the user's cache folder and DEBUGINFOD_URLS. */
+struct library_options library_default_options(void);
 
 /* One version of one file, as fstat() tells it. */
 struct file_stamp {

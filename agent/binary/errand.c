@@ -1,0 +1,133 @@
+#include "binary/errand.h"
+
+#define WATCHDOG_PERIOD SECOND
+
+struct closing {
+	struct job job;
+	int fd;
+};
+
+static uint64_t lane_of(uint64_t device, enum lane_kind kind)
+{
+	return device << 2 | kind;
+}
+
+static bool lane_is_stuck(const struct library *library, uint64_t lane, uint64_t now)
+{
+	VEC_EACH(errand, &library->errands) {
+		uint64_t due_ns = (*errand)->due_ns;
+		if ((*errand)->job.lane == lane && due_ns && due_ns < now)
+			return true;
+	}
+	return false;
+}
+
+static void watch_errands(void *context)
+{
+	struct library *library = context;
+	uint64_t now = clock_now_ns();
+	bool gave_up = false, is_waiting = false;
+	for (size_t i = 0; i < library->errands.len; i++) {
+		struct errand *errand = library->errands.items[i];
+		if (!errand->given_up && lane_is_stuck(library, errand->job.lane, now)) {
+			errand->given_up = gave_up = true;
+			errand->type->give_up(errand);
+		}
+		is_waiting |= !errand->given_up;
+	}
+	if (is_waiting)
+		loop_set_timer(library->loop, &library->watchdog, now + WATCHDOG_PERIOD);
+	if (gave_up)
+		library->on_progress.fire(library->on_progress.context);
+}
+
+int errands_init(struct library *library)
+{
+	const struct workers_options options = {
+		.name = "wick-names",
+		.max_threads = 16,
+		.max_queued = 2 * MAX_ERRANDS,
+		.stall_ns = 20 * MILLISECOND,
+		.hang_ns = UINT64_MAX, /* A stuck lane still takes descriptors to close. */
+	};
+	library->watchdog = (struct watch){ watch_errands, library };
+	return workers_new(library->loop, &options, &library->workers);
+}
+
+void errands_drop(struct library *library)
+{
+	loop_cancel_timer(library->loop, &library->watchdog);
+	workers_free(library->workers);
+	vec_free(&library->errands);
+}
+
+static void run_errand(struct job *job)
+{
+	struct errand *errand = (struct errand *)job;
+	pulse_expect(&errand->due_ns, FILESYSTEM_PATIENCE);
+	errand->type->run(errand);
+	errand->due_ns = 0;
+}
+
+static void errand_free(struct errand *errand)
+{
+	errand->type->drop(errand);
+	binary_release(errand->binary);
+	cache_release(errand->cache);
+	free(errand);
+}
+
+static void end_errand(struct job *job, bool cancelled)
+{
+	struct errand *errand = (struct errand *)job;
+	struct library *library = errand->binary->library;
+	for (size_t i = 0; i < library->errands.len; i++)
+		if (library->errands.items[i] == errand)
+			library->errands.items[i] = library->errands.items[--library->errands.len];
+	if (!cancelled)
+		errand->type->finish(errand);
+	errand_free(errand);
+	if (!library->errands.len)
+		loop_cancel_timer(library->loop, &library->watchdog);
+	if (!cancelled)
+		library->on_progress.fire(library->on_progress.context);
+}
+
+bool errand_start(struct errand *errand, const struct errand_type *type, struct binary *binary,
+		  enum lane_kind lane)
+{
+	struct library *library = binary->library;
+	errand->job = (struct job){ run_errand, end_errand, lane_of(binary->stamp.device, lane) };
+	errand->type = type;
+	errand->binary = binary_share(binary);
+	errand->cache = cache_share(library->cache);
+	if (library->errands.len >= MAX_ERRANDS || workers_submit(library->workers, &errand->job)) {
+		errand_free(errand);
+		return false;
+	}
+	vec_push(&library->errands, errand);
+	if (!library->watchdog.due_ns)
+		loop_set_timer(library->loop, &library->watchdog, clock_now_ns() + WATCHDOG_PERIOD);
+	return true;
+}
+
+static void run_closing(struct job *job)
+{
+	close(((struct closing *)job)->fd);
+}
+
+static void end_closing(struct job *job, bool cancelled)
+{
+	free(job);
+}
+
+void errand_close(struct library *library, int fd, uint64_t device)
+{
+	struct closing *closing = NEW(struct closing);
+	*closing =
+		(struct closing){ { run_closing, end_closing, lane_of(device, LANE_SMALL_FILES) },
+				  fd };
+	/* With the queue full of files that cannot be closed, one more stays open. */
+	if (workers_submit(library->workers, &closing->job))
+		free(closing);
+}
