@@ -18,7 +18,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/agent.a
 	$(call step,LINK) $(CC) $(SANITIZE) -pthread -o $@ $^ $(LIBS) -ldw -lcmocka
 
 .PHONY: test-unit
-test-unit: $(UNIT_TESTS) $(BUILD)/wick
-	$(QUIET)status=0; for test in $(UNIT_TESTS); do WICK=$(BUILD)/wick $$test || status=1; done; exit $$status
+test-unit: $(UNIT_TESTS) $(BUILD)/wick linked-tools
+	$(QUIET)status=0; for test in $(UNIT_TESTS); do $(TEST_ENVIRONMENT) $$test || status=1; done; exit $$status
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(wildcard $(BUILD)/sanitized/tests/unit/*.d)
