@@ -46,6 +46,12 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 	va_end(args);
 }
 
+void buffer_shrink(struct buffer *buffer)
+{
+	buffer->cap = buffer->len + 1;
+	buffer->data = must_realloc(buffer->data, buffer->cap, 1);
+}
+
 void buffer_drop(struct buffer *buffer)
 {
 	free(buffer->data);

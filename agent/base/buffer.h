@@ -15,4 +15,6 @@ void buffer_truncate(struct buffer *buffer, size_t len);
 void buffer_append(struct buffer *buffer, const void *bytes, size_t len);
 void buffer_append_text(struct buffer *buffer, const char *text);
 PRINTF_LIKE(2) void buffer_format(struct buffer *buffer, const char *format, ...);
+/* Gives back the spare room of a buffer that is going to be kept. */
+void buffer_shrink(struct buffer *buffer);
 void buffer_drop(struct buffer *buffer);

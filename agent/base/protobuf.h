@@ -30,3 +30,9 @@ static inline void protobuf_append_field(struct buffer *out, unsigned number,
 	at += protobuf_c_message_pack(message, at);
 	buffer_truncate(out, out->len + (at - start));
 }
+
+/* The value of a `bytes` field, borrowed from @buffer. */
+static inline ProtobufCBinaryData protobuf_bytes(const struct buffer *buffer)
+{
+	return (ProtobufCBinaryData){ buffer->len, (uint8_t *)buffer->data };
+}

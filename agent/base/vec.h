@@ -1,6 +1,7 @@
 /* A growing array of any type. All zeros is an empty one; growing moves the items. */
 #pragma once
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -29,6 +30,15 @@ static inline void *vec_grown(void *items, size_t *cap, size_t wanted, size_t it
 		__typeof__(*(vec)->items) pushed_ = __VA_ARGS__; \
 		vec_reserve(vec, (vec)->len + 1);                \
 		(vec)->items[(vec)->len++] = pushed_;            \
+	})
+
+/* Removes and yields the first item, in time that grows with the length. */
+#define vec_shift(vec)                                                    \
+	({                                                                \
+		__auto_type shifted_ = (vec)->items[0];                   \
+		memmove((void *)(vec)->items, (void *)((vec)->items + 1), \
+			--(vec)->len *vec_item_size(vec));                \
+		shifted_;                                                 \
 	})
 
 #define vec_sort(vec, compare) \

@@ -1,14 +1,11 @@
 #include "base/workers.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-
-#define THREAD_STACK_SIZE (512 * KIB)
+#include "base/thread.h"
 
 struct job_list {
 	struct job *first, **end;
@@ -95,7 +92,6 @@ static void *work(void *argument)
 {
 	struct worker *self = argument;
 	struct workers *pool = self->pool;
-	prctl(PR_SET_NAME, pool->options.name);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closed) {
 		struct job **link = next_runnable(pool);
@@ -127,20 +123,12 @@ static void add_thread(struct workers *pool)
 {
 	struct worker *worker = &pool->threads[pool->nr_threads];
 	worker->pool = pool;
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	pthread_t thread;
-	if (!pthread_create(&thread, &attributes, work, worker)) {
-		pool->nr_threads++;
-		pool->references++;
-	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
+	if (thread_start(pool->options.name, work, worker, &thread))
+		return;
+	pthread_detach(thread);
+	pool->nr_threads++;
+	pool->references++;
 }
 
 /* Runs from a timer, so that the jobs of one turn of the loop share one wake-up. */

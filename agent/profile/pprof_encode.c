@@ -3,6 +3,7 @@
 
 #include <pprof.pb-c.h>
 
+#include "base/gzip.h"
 #include "base/protobuf.h"
 
 /* Field numbers in Profile. */
@@ -166,4 +167,11 @@ void pprof_encode(const struct profile *profile, struct buffer *out)
 	encode_mappings(profile, details, out);
 	encode_functions(profile, out);
 	encode_strings_and_header(profile, out);
+}
+
+void pprof_encode_gzipped(const struct profile *profile, struct buffer *out)
+{
+	CLEANUP(buffer_drop) struct buffer plain = { 0 };
+	pprof_encode(profile, &plain);
+	gzip_compress(plain.data, plain.len, out);
 }
