@@ -1,0 +1,44 @@
+/* What sets one kind of server apart. A new kind is one file and one row in `backends`. */
+#pragma once
+#include "export/split.h"
+
+enum protocol {
+	PROTOCOL_HTTP,
+	PROTOCOL_GRPC,
+	PROTOCOL_GRPC_WEB,
+	NR_PROTOCOLS,
+};
+
+/* A sample type that is sent when a window has it, and the name that the server's UI expects. */
+struct sent_type {
+	const char *type, *name;
+};
+
+struct backend {
+	const char *name;    /* In flags, variables, metrics and the spool's path. */
+	const char *title;   /* In --help. */
+	const char *example; /* A URL. */
+
+	const char *paths[NR_PROTOCOLS]; /* NULL where a protocol is not served. */
+	enum protocol default_protocol;
+	const char *content_type; /* Over plain HTTP. */
+	bool gzipped;		  /* The message as a whole is to be compressed. */
+
+	const struct sent_type *types; /* Ends with a row of zeros. */
+	struct part_limits limits;
+	uint64_t max_age_ns;
+
+	/* Appends the request message for @part. */
+	void (*encode)(const struct part *part, const char *type_name, struct buffer *out);
+	/* Optional: whether the message in a successful reply refuses the profile, and why. */
+	bool (*refuses)(const void *message, size_t len, struct buffer *reason);
+};
+
+extern const struct backend pyroscope_backend, parca_backend, otlp_backend;
+
+static const struct backend *const backends[] = {
+	&pyroscope_backend,
+	&parca_backend,
+	&otlp_backend,
+};
+#define NR_BACKENDS ARRAY_LEN(backends)

@@ -1,0 +1,9 @@
+/* The outlet that keeps each service's windows as pprof files, and removes the oldest. */
+#pragma once
+#include "export/options.h"
+#include "export/outlet.h"
+
+#define HISTORY_NAME "history"
+
+/* Borrows @options. On failure it has logged why. */
+int history_start(const struct export_options *options, struct outlet **ret);

@@ -1,0 +1,46 @@
+/*
+ * One destination of windows, with a thread of its own. The loop's thread only appends to its
+ * queue, so no disk and no network can hold up the drain or another destination.
+ */
+#pragma once
+#include "export/tally.h"
+#include "profile/profile.h"
+
+struct outlet;
+
+struct outlet_options {
+	const char *name;
+	uint64_t queue_bytes;
+	/* The thread's work. It returns once the outlet is closing and it has taken every window.
+	 */
+	void (*run)(struct outlet *outlet, void *context);
+	void (*free)(void *context);
+	void *context;
+	char description[320]; /* For the log. */
+};
+
+/* Takes the context, also when it fails. On failure it has logged why. */
+int outlet_start(const struct outlet_options *options, struct outlet **ret);
+/* Keeps a reference to @window. */
+void outlet_offer(struct outlet *outlet, struct profile *window);
+/* Asks the thread to be done by @deadline_ns, on clock_now_ns(). */
+void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
+/* Waits for the thread of a closed outlet. If it is stuck, this ends the process. */
+void outlet_free(struct outlet *outlet);
+
+const char *outlet_name(const struct outlet *outlet);
+const char *outlet_description(const struct outlet *outlet);
+struct tally *outlet_tally(struct outlet *outlet);
+
+/* The rest is for the outlet's own thread. */
+
+/*
+ * Hands each waiting window to @take. Returns the deadline once the outlet is closing and no window
+ * can follow; until then UINT64_MAX.
+ */
+uint64_t outlet_drain(struct outlet *outlet,
+		      void (*take)(void *context, const struct profile *window), void *context);
+/* Readable when outlet_drain() has news. */
+int outlet_wake_fd(const struct outlet *outlet);
+/* Sleeps until there is news, or until @until_ns. */
+void outlet_wait(const struct outlet *outlet, uint64_t until_ns);

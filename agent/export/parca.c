@@ -1,0 +1,49 @@
+#include <parca.pb-c.h>
+
+#include "base/clock.h"
+#include "base/protobuf.h"
+#include "export/backend.h"
+#include "profile/pprof.h"
+
+#define WRITE_RAW "/parca.profilestore.v1alpha1.ProfileStoreService/WriteRaw"
+
+static void encode(const struct part *part, const char *type_name, struct buffer *out)
+{
+	Parca__Label labels[1 + MAX_SERIES_LABELS], *label_list[ARRAY_LEN(labels)];
+	Parca__LabelSet set = PARCA__LABEL_SET__INIT;
+	set.labels = label_list;
+	set.n_labels = 1 + part->nr_labels;
+	for (size_t i = 0; i < set.n_labels; i++) {
+		parca__label__init(label_list[i] = &labels[i]);
+		labels[i].name = (char *)(i ? part->labels[i - 1].name : "__name__");
+		labels[i].value = (char *)(i ? part->labels[i - 1].value : type_name);
+	}
+
+	CLEANUP(buffer_drop) struct buffer pprof = { 0 };
+	pprof_encode_gzipped(part->profile, &pprof);
+	Parca__RawProfile raw = PARCA__RAW_PROFILE__INIT;
+	raw.gzipped_pprof = protobuf_bytes(&pprof);
+
+	Parca__Series series = PARCA__SERIES__INIT;
+	series.labels = &set;
+	series.n_samples = 1;
+	series.samples = (Parca__RawProfile *[]){ &raw };
+	Parca__WriteRawRequest request = PARCA__WRITE_RAW_REQUEST__INIT;
+	request.normalized = true;
+	request.n_series = 1;
+	request.series = (Parca__Series *[]){ &series };
+	protobuf_append(out, &request.base);
+}
+
+const struct backend parca_backend = {
+	.name = "parca",
+	.title = "Parca",
+	.example = "http://localhost:7070",
+	.paths = { [PROTOCOL_GRPC] = WRITE_RAW, [PROTOCOL_GRPC_WEB] = WRITE_RAW },
+	.default_protocol = PROTOCOL_GRPC,
+	.types = (const struct sent_type[]){ { "samples", "parca_agent" }, { 0 } },
+	/* The server takes far more, but allows a request only 5 seconds to arrive. */
+	.limits = { UINT32_MAX, 3 * MIB },
+	.max_age_ns = 24 * HOUR,
+	.encode = encode,
+};

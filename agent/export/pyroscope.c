@@ -1,0 +1,52 @@
+#include <pyroscope.pb-c.h>
+
+#include "base/clock.h"
+#include "base/protobuf.h"
+#include "export/backend.h"
+#include "profile/pprof.h"
+
+static void encode(const struct part *part, const char *type_name, struct buffer *out)
+{
+	/* Without __delta__ the server takes some types for running totals. */
+	const struct text_label reserved[] = { { "__delta__", "false" },
+					       { "__name__", type_name } };
+	Pyroscope__Label labels[ARRAY_LEN(reserved) + MAX_SERIES_LABELS];
+	Pyroscope__Label *label_list[ARRAY_LEN(labels)];
+	Pyroscope__Series series = PYROSCOPE__SERIES__INIT;
+	series.labels = label_list;
+	series.n_labels = ARRAY_LEN(reserved) + part->nr_labels;
+	for (size_t i = 0; i < series.n_labels; i++) {
+		struct text_label label = i < ARRAY_LEN(reserved)
+						  ? reserved[i]
+						  : part->labels[i - ARRAY_LEN(reserved)];
+		pyroscope__label__init(label_list[i] = &labels[i]);
+		labels[i].name = (char *)label.name;
+		labels[i].value = (char *)label.value;
+	}
+
+	CLEANUP(buffer_drop) struct buffer pprof = { 0 };
+	pprof_encode_gzipped(part->profile, &pprof);
+	Pyroscope__RawProfile raw = PYROSCOPE__RAW_PROFILE__INIT;
+	raw.gzipped_pprof = protobuf_bytes(&pprof);
+	series.n_samples = 1;
+	series.samples = (Pyroscope__RawProfile *[]){ &raw };
+
+	/* One series in a request: of several, the server may store some and still fail. */
+	Pyroscope__PushRequest request = PYROSCOPE__PUSH_REQUEST__INIT;
+	request.n_series = 1;
+	request.series = (Pyroscope__Series *[]){ &series };
+	protobuf_append(out, &request.base);
+}
+
+const struct backend pyroscope_backend = {
+	.name = "pyroscope",
+	.title = "Pyroscope",
+	.example = "http://localhost:4040",
+	.paths = { [PROTOCOL_HTTP] = "/push.v1.PusherService/Push" },
+	.content_type = "application/proto",
+	.types = (const struct sent_type[]){ { "cpu", "process_cpu" }, { 0 } },
+	/* A profile above the server's burst of 2 MiB would be throttled for ever. */
+	.limits = { 16000, MIB },
+	.max_age_ns = HOUR,
+	.encode = encode,
+};
