@@ -20,7 +20,7 @@ LIBS := -lbpf -lelf -lz -lprotobuf-c -lxxhash -llzma -liberty -lseccomp -lcap -l
 
 BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
 # The kernel's headers include <asm/...>, which Debian keeps in a folder named after the machine.
-BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror \
+BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror \
 	-D__TARGET_ARCH_$(BPF_ARCH) -iquote . -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 SOURCES := $(sort $(shell find agent -name '*.c'))

@@ -5,22 +5,14 @@
 #include "base/loop.h"
 #include "binary/library.h"
 #include "collect/account.h"
-
-struct sampling_options {
-	uint64_t frequency;
-	uint64_t max_depth;
-	bool frame_pointers_only;
-	/* With no target, every process of our PID namespace and those below it. */
-	VEC(pid_t) pids;
-	VEC(const char *) cgroups;
-	/* Zero: sized from the number of CPUs and the rate. */
-	uint64_t table_bytes, ring_bytes, max_counts;
-};
+#include "collect/options.h"
 
 struct collector_options {
 	struct sampling_options sampling;
 	struct library_options naming;
 	uint64_t interval_ns;
+	/* How long a window may wait for tables and names; zero for a few seconds. */
+	uint64_t patience_ns;
 	/* Called for each window in order, on the loop's thread. It must not block. */
 	void (*deliver)(void *context, const struct window_report *report);
 	void *context;
@@ -34,6 +26,9 @@ int collector_start(struct loop *loop, const struct collector_options *options,
 
 /* Stops sampling, and runs the loop until the last window is delivered. */
 void collector_finish(struct collector *collector);
+
+/* From now on windows are delivered with the tables and names that there are. */
+void collector_stop_waiting(struct collector *collector);
 
 void collector_free(struct collector *collector);
 DEFINE_DROP(collector)

@@ -1,0 +1,123 @@
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "collect/cpu_events.h"
+#include "collect/host.h"
+
+#define TRIAL_FREQUENCY 99
+#define TRIAL_SAMPLES 3
+#define TRIAL_LIMIT (5 * SECOND)
+
+static void print_program(const char *name, unsigned long instructions)
+{
+	printf("ok       BPF program %s: %lu instructions verified\n", name, instructions);
+}
+
+static void ignore_stack(void *context, const struct stack_record *record,
+			 const struct frame *frames)
+{
+}
+
+static void ignore_miss(void *context, const struct miss_record *record)
+{
+}
+
+static uint64_t samples_taken(const struct sampler *sampler)
+{
+	return sampler_tally(sampler).taken[0];
+}
+
+/* Samples this very process while it spins. */
+static int try_sampling(void)
+{
+	CLEANUP(sampling_options_drop)
+	struct sampling_options options = { .frequency = TRIAL_FREQUENCY };
+	vec_push(&options.pids, getpid());
+	CLEANUP(loop_drop) struct loop *loop = NULL;
+	CLEANUP(sampler_drop) struct sampler *sampler = NULL;
+	CLEANUP(cpu_events_drop) struct cpu_events *events = NULL;
+	CLEANUP(vec_drop) struct pid_list targets = { 0 };
+	int err = loop_new(&loop);
+	if (err)
+		return log_failure(err, "cannot start: %s", strerror(-err));
+	err = sampler_new(&options, (struct sampler_listener){ ignore_stack, ignore_miss },
+			  &sampler);
+	if (err)
+		return err;
+	sampler_each_program(sampler, print_program);
+	err = cpu_events_new(loop, sampler, (struct watch){ 0 }, &events);
+	err = err ? err : sampler_enlist(sampler, &options, &targets);
+	if (err)
+		return err;
+	for (uint64_t until = clock_now_ns() + TRIAL_LIMIT; samples_taken(sampler) < TRIAL_SAMPLES;)
+		if (clock_now_ns() > until)
+			return log_failure(
+				-ENODATA,
+				"the programs load, but no samples arrive; this kernel or hypervisor delivers no cpu-clock events");
+	printf("ok       samples arrive; %u CPUs are online\n", cpu_events_count(events));
+	return 0;
+}
+
+static bool can_see_kernel_addresses(void)
+{
+	CLEANUP(stream_drop) FILE *symbols = fopen("/proc/kallsyms", "re");
+	char line[512];
+	while (symbols && fgets(line, sizeof(line), symbols)) {
+		char *type;
+		uint64_t address = strtoull(line, &type, 16);
+		if (strncasecmp(type, " t ", 3) == 0)
+			return address != 0;
+	}
+	return false;
+}
+
+static void print_finding(bool is_met, const char *ability, const char *remedy)
+{
+	if (is_met)
+		printf("ok       can %s\n", ability);
+	else
+		printf("limited  cannot %s; %s\n", ability, remedy);
+}
+
+static void print_limits(void)
+{
+	print_finding(can_see_kernel_addresses(), "name kernel frames",
+		      "add CAP_SYSLOG, and set kernel.kptr_restrict to 0 or 1");
+	print_finding(host_has_capability(CAP_SYS_PTRACE), "read other users' processes",
+		      "add CAP_SYS_PTRACE");
+	print_finding(host_has_capability(CAP_DAC_READ_SEARCH) ||
+			      host_has_capability(CAP_DAC_OVERRIDE),
+		      "read other users' programs", "add CAP_DAC_READ_SEARCH");
+	print_finding(host_has_capability(CAP_CHECKPOINT_RESTORE) ||
+			      host_has_capability(CAP_SYS_ADMIN),
+		      "read deleted programs", "add CAP_CHECKPOINT_RESTORE");
+}
+
+int check_main(int argc, char **argv)
+{
+	const struct flag_group groups[] = { { "Messages", logging_flags }, { 0 } };
+	const struct command_line line = {
+		.name = "check",
+		.usage = "[FLAGS]",
+		.description =
+			"Says whether this host can run wick with the present privileges, and if not, why.\n"
+			"It loads the BPF programs and samples only itself.\n",
+		.examples = "  sudo wick check\n",
+		.groups = groups,
+	};
+	options_parse(&line, argc, argv);
+	(void)setvbuf(stdout, NULL, _IOLBF, 0);
+	struct utsname system;
+	uname(&system);
+	printf("wick " WICK_VERSION " on Linux %s, %s\n", system.release, system.machine);
+	if (try_sampling())
+		return EXIT_FAILURE;
+	print_limits();
+	puts("This host can run wick.");
+	return EXIT_SUCCESS;
+}

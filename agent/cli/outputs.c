@@ -1,0 +1,161 @@
+#include "cli/outputs.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/invoker.h"
+
+static const struct output_format {
+	const char *name;
+	const char *endings[2];
+	void (*render)(const struct profile *, const struct view_options *, struct buffer *);
+	bool is_binary;
+} formats[] = {
+	{ "pprof", { ".pb.gz", ".pprof" }, view_pprof, true },
+	{ "folded", { ".folded" }, view_folded },
+	{ "table", { ".txt" }, view_table },
+};
+
+static int set_format(const struct flag *flag, const char *text, void *field)
+{
+	const char *names[ARRAY_LEN(formats) + 1] = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		names[i] = formats[i].name;
+	return flag_choose(flag, text, names) < 0 ? -EINVAL : flag_set_text(flag, text, field);
+}
+
+const struct flag output_flags[] = {
+	{ "output", 'o', "FILE",
+	  "Write here, in the format that the ending names: .pb.gz or\n.pprof, .folded, .txt. Give - for standard output. Repeatable.",
+	  flag_add_text, offsetof(struct output_settings, paths) },
+	{ "format", 0, "NAME", "pprof, folded or table, where no ending says which.", set_format,
+	  offsetof(struct output_settings, format) },
+	{ 0 },
+};
+
+static const struct output_format *find_format(const char *path, const char *name)
+{
+	const struct output_format *named = NULL;
+	for (const struct output_format *format = formats; format < formats + ARRAY_LEN(formats);
+	     format++) {
+		for (size_t i = 0; i < ARRAY_LEN(format->endings) && format->endings[i]; i++)
+			if (text_ends_with(path, format->endings[i]))
+				return format;
+		if (name && strcmp(name, format->name) == 0)
+			named = format;
+	}
+	return named;
+}
+
+/* A file that is replaced keeps its owner and mode; a new one belongs to whoever asked for it. */
+static int set_ownership(int fd, const struct stat *existing)
+{
+	struct invoker invoker;
+	if (!existing)
+		return invoker_find(&invoker) && fchown(fd, invoker.uid, invoker.gid) &&
+				       errno != EPERM
+			       ? -errno
+			       : 0;
+	if (fchown(fd, existing->st_uid, existing->st_gid) && errno != EPERM)
+		return -errno;
+	return fchmod(fd, existing->st_mode & ACCESSPERMS) && errno != EPERM ? -errno : 0;
+}
+
+static int open_draft(struct output *output, const struct stat *existing)
+{
+	if (existing && faccessat(AT_FDCWD, output->path, W_OK, AT_EACCESS))
+		return -errno;
+	/* A symbolic link stays, and the file behind it is replaced. */
+	CLEANUP(memory_drop)
+	char *path = existing ? realpath(output->path, NULL) : must_strdup(output->path);
+	if (!path)
+		return -errno;
+	output->name = must_strdup(text_base_name(path));
+	output->fd = open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int err = output->fd < 0 ? -errno : draft_open(output->fd, DEFFILEMODE, &output->draft);
+	return err ? err : set_ownership(output->draft.fd, existing);
+}
+
+static int open_output(struct output *output)
+{
+	struct stat info;
+	if (strcmp(output->path, "-") == 0)
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else if (stat(output->path, &info))
+		return errno == ENOENT ? open_draft(output, NULL) : -errno;
+	else if (S_ISREG(info.st_mode))
+		return open_draft(output, &info);
+	else
+		output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return output->fd < 0 ? -errno : 0;
+}
+
+static int refuse_output(const char *path, int err)
+{
+	return log_failure(err, "cannot write %s: %s; choose another place with -o", path,
+			   strerror(-err));
+}
+
+int outputs_open(const struct output_settings *settings, struct outputs *outputs)
+{
+	VEC_EACH(path, &settings->paths) {
+		const struct output_format *format = find_format(*path, settings->format);
+		if (!format)
+			return log_failure(
+				EXIT_USAGE,
+				"cannot tell the format for \"%s\"; end its name in .pb.gz, .pprof, .folded or .txt, or give --format",
+				*path);
+		vec_push(&outputs->list, { *path, format, -1, NULL, DRAFT_NONE });
+		struct output *output = &outputs->list.items[outputs->list.len - 1];
+		int err = open_output(output);
+		if (err && refuse_output(*path, err))
+			return EXIT_FAILURE;
+		if (format->is_binary && isatty(output->fd))
+			return log_failure(EXIT_USAGE,
+					   "%s is not text; send it to a file or a pipe",
+					   format->name);
+	}
+	return EXIT_SUCCESS;
+}
+
+static int write_output(const struct output *output, const struct profile *profile,
+			const struct view_options *view)
+{
+	CLEANUP(buffer_drop) struct buffer bytes = { 0 };
+	output->format->render(profile, view, &bytes);
+	if (!output->name)
+		return file_write_all(output->fd, bytes.data, bytes.len);
+	int err = file_write_all(output->draft.fd, bytes.data, bytes.len);
+	return !err && fsync(output->draft.fd) ? -errno : err;
+}
+
+/* One that fails does not cost the others: a recording cannot be taken again. */
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct view_options *view)
+{
+	int result = 0;
+	VEC_EACH(output, &outputs->list) {
+		int err = write_output(output, profile, view);
+		if (!err && output->name)
+			err = draft_publish(&output->draft, output->name);
+		if (err)
+			result = refuse_output(output->path, err);
+		else if (output->name)
+			log_info("wrote %s", output->path);
+	}
+	return result;
+}
+
+void outputs_drop(struct outputs *outputs)
+{
+	VEC_EACH(output, &outputs->list) {
+		draft_drop(&output->draft);
+		fd_drop(&output->fd);
+		free(output->name);
+	}
+	vec_free(&outputs->list);
+}

@@ -1,0 +1,50 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "view/view.h"
+
+#define TOP_FUNCTIONS 10
+
+static void append_reason(struct buffer *list, const char *reason, uint64_t count)
+{
+	if (count)
+		buffer_format(list, "%s%" PRIu64 " %s", list->len ? ", " : "", count, reason);
+}
+
+static void log_shortfalls(const struct account *account)
+{
+	CLEANUP(buffer_drop) struct buffer reasons = { 0 };
+	for (enum stack_end end = FIRST_TRUNCATED_END; end < NR_STACK_ENDS; end++)
+		append_reason(&reasons, stack_end_text(end), account->ends[end]);
+	if (reasons.len)
+		log_info("truncated: %s", reasons.data);
+	buffer_truncate(&reasons, 0);
+	for (enum loss loss = 0; loss < NR_LOSSES; loss++)
+		append_reason(&reasons, loss_text(loss), account->lost[loss]);
+	if (reasons.len)
+		log_warning("lost: %s; lower --frequency, or raise --count-entries", reasons.data);
+	if (account->lost_records)
+		log_warning(
+			"the kernel dropped %" PRIu64
+			" records of processes and mappings, so some short-lived processes have no stacks",
+			account->lost_records);
+}
+
+void print_summary(const struct profile *profile, const struct account *account)
+{
+	double named = 100.0 * (double)account->named_frames / (double)MAX(account->frames, 1);
+	log_info("%" PRIu64
+		 " samples in %s: %.1f%% of stacks whole, %.1f%% of frames named, %" PRIu64 " lost",
+		 account_delivered(account), format_duration(profile->duration_ns).text,
+		 account_whole_share(account), named, account_lost(account));
+	log_shortfalls(account);
+	if (!log_enabled(LOG_LEVEL_INFO))
+		return;
+	CLEANUP(buffer_drop) struct buffer table = { 0 };
+	view_table_rows(profile, &(struct view_options){ .max_rows = TOP_FUNCTIONS }, &table);
+	file_write_all(STDERR_FILENO, table.data, table.len);
+}

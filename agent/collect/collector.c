@@ -1,0 +1,358 @@
+#include "collect/collector.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collect/cpu_events.h"
+#include "collect/resolver.h"
+
+/* The first miss after a quiet spell wakes us at once; while they keep coming we take them in
+ * batches. */
+#define BUSY_TICK (100 * MILLISECOND)
+/* How long the kernel may go by a mapping that has been replaced. */
+#define HOT_TICK (250 * MILLISECOND)
+#define IDLE_TICK SECOND
+#define HOTPLUG_INTERVAL SECOND
+/* A long window takes several rounds, so that the history of mappings need not be kept as long. */
+#define LONGEST_ROUND (15 * SECOND)
+#define DEFAULT_PATIENCE (4 * SECOND)
+#define MAX_CLOSED_WINDOWS 16
+
+struct collector {
+	struct loop *loop;
+	uint64_t interval_ns, patience_ns;
+	void (*deliver)(void *context, const struct window_report *report);
+	void *context;
+
+	struct sampler *sampler;
+	struct cpu_events *cpus;
+	struct event_queue events;
+	struct library *library;
+	struct hot_chunks *chunks;
+	struct resolver_parts parts;
+	struct resolver *resolver;
+
+	struct stack_store stacks[2]; /* By the parity of the round, */
+	struct window *windows[2];    /* as is the window that the round belongs to. */
+	struct cpu_tally drained;
+	uint64_t round_start_ns, window_due_ns, hotplug_ns, longest_tick_ns;
+	bool missed, finishing;
+
+	struct window *oldest, *open; /* A list; all but the last are closed. */
+	unsigned nr_closed;
+	struct watch on_records, tick, window_timer, progress_timer;
+};
+
+static void receive_stack(void *context, const struct stack_record *record,
+			  const struct frame *frames)
+{
+	struct collector *collector = context;
+	stack_store_add(&collector->stacks[record->header.round % 2], record, frames);
+}
+
+static void receive_miss(void *context, const struct miss_record *record)
+{
+	struct collector *collector = context;
+	unsigned parity = record->header.round % 2;
+	collector->missed = true;
+	resolver_add(collector->resolver, collector->windows[parity], &collector->stacks[parity],
+		     &record->key, &record->value, record);
+}
+
+/* Whatever was sampled before this call can be placed after it. */
+static void catch_up_with_events(struct collector *collector)
+{
+	uint64_t now = clock_now_ns();
+	struct process_table *processes = collector->parts.processes;
+	cpu_events_read(collector->cpus, &collector->events, processes);
+	collector->open->report.account.lost_records +=
+		event_queue_apply(&collector->events, now, processes, collector->library);
+}
+
+/* Windows that ended by this time wait no longer. */
+static uint64_t overdue_time(const struct collector *collector)
+{
+	uint64_t now = clock_now_ns(), overdue_ns = now - MIN(now, collector->patience_ns);
+	return collector->nr_closed > MAX_CLOSED_WINDOWS
+		       ? MAX(overdue_ns, collector->oldest->end_ns)
+		       : overdue_ns;
+}
+
+static void deliver_oldest(struct collector *collector)
+{
+	struct window *window = collector->oldest;
+	window_finish(window);
+	collector->deliver(collector->context, &window->report);
+	collector->oldest = window->next;
+	collector->nr_closed--;
+	window_free(window);
+	library_trim(collector->library);
+}
+
+static void advance(struct collector *collector)
+{
+	catch_up_with_events(collector);
+	uint64_t overdue_ns = overdue_time(collector);
+	resolver_run(collector->resolver, overdue_ns);
+	hot_processes_sync(collector->parts.hot);
+	while (collector->nr_closed) {
+		struct window *window = collector->oldest;
+		if (!window->nr_pending && !window->names_requested)
+			window_request_names(window, collector->library);
+		if (window->end_ns > overdue_ns &&
+		    (window->nr_pending || window_names_pending(window))) {
+			loop_set_timer(collector->loop, &collector->progress_timer,
+				       window->end_ns + collector->patience_ns);
+			return;
+		}
+		deliver_oldest(collector);
+	}
+}
+
+static void on_progress_timer(void *context)
+{
+	advance(context);
+}
+
+/* Through a timer, so that all the jobs that have finished by now share one pass. */
+static void on_progress(void *context)
+{
+	struct collector *collector = context;
+	loop_set_timer(collector->loop, &collector->progress_timer, 0);
+}
+
+static uint64_t take_counts(struct collector *collector, uint32_t round)
+{
+	CLEANUP(memory_drop) struct count_batch *batch = NEW(struct count_batch);
+	uint64_t nr_keys = 0;
+	while (sampler_take_counts(collector->sampler, round, batch)) {
+		for (size_t i = 0; i < batch->len; i++)
+			resolver_add(collector->resolver, collector->windows[round % 2],
+				     &collector->stacks[round % 2], &batch->keys[i],
+				     &batch->values[i], NULL);
+		resolver_run(collector->resolver, 0);
+		nr_keys += batch->len;
+	}
+	return nr_keys;
+}
+
+/* Drains the open window's counts. Samples taken from now on belong to @next. */
+static void end_round(struct collector *collector, struct window *next)
+{
+	uint32_t round = sampler_round(collector->sampler), parity = round % 2;
+	struct window_report *report = &collector->open->report;
+	uint64_t ended_ns = clock_now_ns();
+	collector->windows[!parity] = next;
+	sampler_end_round(collector->sampler);
+	sampler_consume(collector->sampler);
+	catch_up_with_events(collector);
+	uint64_t nr_keys = take_counts(collector, round);
+	stack_store_drop(&collector->stacks[parity]);
+	collector->windows[parity] = next;
+
+	struct cpu_tally tally = sampler_tally(collector->sampler), *drained = &collector->drained;
+	report->account.taken += tally.taken[parity] - drained->taken[parity];
+	report->account.lost[LOSS_COUNTS_FULL] +=
+		tally.counts_full[parity] - drained->counts_full[parity];
+	report->account.suppressed_ticks += cpu_events_take_suppressed(collector->cpus);
+	drained->taken[parity] = tally.taken[parity];
+	drained->counts_full[parity] = tally.counts_full[parity];
+
+	report->tables[0] = (struct table_use){ "counts", MAX(nr_keys, report->tables[0].used),
+						sampler_layout(collector->sampler)->max_counts };
+	report->tables[1] = hot_chunks_use(collector->chunks);
+	report->tables[2] = hot_processes_use(collector->parts.hot);
+	report->tables[3] = resolver_use(collector->resolver);
+
+	/* Samples that still wait hold their process, but not the regions that it has since
+	 * replaced. */
+	process_table_forget(collector->parts.processes,
+			     ended_ns - MIN(ended_ns, collector->patience_ns));
+	collector->round_start_ns = ended_ns;
+}
+
+static void close_window(struct collector *collector)
+{
+	struct window *closing = collector->open;
+	closing->next = window_new(clock_now_ns(), collector->parts.settings->period_ns);
+	end_round(collector, closing->next);
+	closing->end_ns = closing->next->start_ns;
+	collector->open = closing->next;
+	collector->nr_closed++;
+	advance(collector);
+}
+
+static void on_window_timer(void *context)
+{
+	struct collector *collector = context;
+	/* Keeps to the beat that the first window set, so that lateness does not add up. */
+	uint64_t due_ns = collector->window_due_ns += collector->interval_ns;
+	if (due_ns < clock_now_ns() + collector->interval_ns / 2)
+		due_ns = collector->window_due_ns = clock_now_ns() + collector->interval_ns;
+	loop_set_timer(collector->loop, &collector->window_timer, due_ns);
+	close_window(collector);
+}
+
+static bool is_round_over(const struct collector *collector, uint64_t now)
+{
+	unsigned parity = sampler_round(collector->sampler) % 2;
+	uint64_t taken =
+		sampler_tally(collector->sampler).taken[parity] - collector->drained.taken[parity];
+	return taken > sampler_layout(collector->sampler)->max_counts / 4 * 3 ||
+	       now - collector->round_start_ns > LONGEST_ROUND;
+}
+
+static void on_records(void *context)
+{
+	struct collector *collector = context;
+	sampler_consume(collector->sampler);
+	advance(collector);
+	if (collector->finishing)
+		return;
+	uint64_t now = clock_now_ns();
+	if (is_round_over(collector, now))
+		end_round(collector, collector->open);
+	if (now - collector->hotplug_ns >= HOTPLUG_INTERVAL) {
+		collector->hotplug_ns = now;
+		cpu_events_follow_hotplug(collector->cpus, collector->parts.processes);
+	}
+
+	uint64_t wait_ns = BUSY_TICK;
+	if (!collector->missed) {
+		sampler_await_miss(collector->sampler);
+		wait_ns = hot_processes_use(collector->parts.hot).used ? HOT_TICK : IDLE_TICK;
+	}
+	collector->missed = false;
+	loop_set_timer(collector->loop, &collector->tick,
+		       now + MIN(wait_ns, collector->longest_tick_ns));
+}
+
+static int build_parts(struct collector *collector, const struct library_options *naming)
+{
+	struct loop *loop = collector->loop;
+	struct resolver_parts *parts = &collector->parts;
+	const struct sampler_layout *layout = sampler_layout(collector->sampler);
+	struct watch progress = { on_progress, collector };
+	int err = library_new(loop, naming, progress, &collector->library);
+	err = err ? err : process_table_new(loop, progress, &parts->processes);
+	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
+	err = err ? err : loop_watch(loop, layout->ring_fd, &collector->on_records);
+	if (err)
+		return log_failure(err,
+				   "cannot start (%s); check the limits on open files and memory",
+				   strerror(-err));
+	collector->chunks = hot_chunks_new(layout);
+	parts->hot = hot_processes_new(layout, collector->chunks);
+	parts->kernel = library_kernel(collector->library);
+	parts->settings = &layout->settings;
+	collector->resolver = resolver_new(parts);
+	return 0;
+}
+
+/* Records must be flowing before /proc is read, or what happens in between would be in neither. */
+static int start_sampling(struct collector *collector, const struct sampling_options *options)
+{
+	CLEANUP(vec_drop) struct pid_list running = { 0 };
+	int err = cpu_events_new(collector->loop, collector->sampler, collector->on_records,
+				 &collector->cpus);
+	uint64_t now = clock_now_ns();
+	err = err ? err : sampler_enlist(collector->sampler, options, &running);
+	if (err)
+		return err;
+	VEC_EACH(pid, &running)
+		process_table_adopt(collector->parts.processes, *pid);
+
+	const struct sampler_layout *layout = sampler_layout(collector->sampler);
+	collector->oldest = collector->open = window_new(now, layout->settings.period_ns);
+	collector->windows[0] = collector->windows[1] = collector->open;
+	collector->round_start_ns = collector->hotplug_ns = now;
+	collector->window_due_ns = now + collector->interval_ns;
+	/* The last quarter of the table of counts must last from one tick to the next. */
+	collector->longest_tick_ns = MAX(layout->max_counts / 4 * layout->settings.period_ns /
+						 cpu_events_count(collector->cpus),
+					 20 * MILLISECOND);
+	loop_set_timer(collector->loop, &collector->window_timer, collector->window_due_ns);
+	loop_set_timer(collector->loop, &collector->tick, now);
+	return 0;
+}
+
+int collector_start(struct loop *loop, const struct collector_options *options,
+		    struct collector **ret)
+{
+	CLEANUP(collector_drop) struct collector *collector = NEW(struct collector);
+	*collector = (struct collector){
+		.loop = loop,
+		.interval_ns = options->interval_ns,
+		.patience_ns = options->patience_ns ? options->patience_ns : DEFAULT_PATIENCE,
+		.deliver = options->deliver,
+		.context = options->context,
+		.on_records = { on_records, collector },
+		.tick = { on_records, collector },
+		.window_timer = { on_window_timer, collector },
+		.progress_timer = { on_progress_timer, collector },
+	};
+	struct sampler_listener listener = { receive_stack, receive_miss, collector };
+	int err = sampler_new(&options->sampling, listener, &collector->sampler);
+	err = err ? err : build_parts(collector, &options->naming);
+	err = err ? err : start_sampling(collector, &options->sampling);
+	if (!err)
+		*ret = MOVE(collector);
+	return err;
+}
+
+void collector_finish(struct collector *collector)
+{
+	collector->finishing = true;
+	loop_cancel_timer(collector->loop, &collector->tick);
+	loop_cancel_timer(collector->loop, &collector->window_timer);
+	cpu_events_stop(collector->cpus);
+	close_window(collector);
+	while (collector->nr_closed)
+		loop_run_once(collector->loop);
+}
+
+void collector_stop_waiting(struct collector *collector)
+{
+	collector->patience_ns = 0;
+	on_progress(collector);
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	resolver_free(collector->resolver);
+	for (struct window *window = collector->oldest, *next; window; window = next) {
+		next = window->next;
+		window_free(window);
+	}
+	hot_processes_free(collector->parts.hot);
+	hot_chunks_free(collector->chunks);
+	binder_free(collector->parts.binder);
+	process_table_free(collector->parts.processes);
+	binary_release(collector->parts.kernel);
+	library_free(collector->library);
+	cpu_events_free(collector->cpus);
+	if (collector->sampler)
+		loop_unwatch(collector->loop, sampler_layout(collector->sampler)->ring_fd);
+	sampler_free(collector->sampler);
+	event_queue_drop(&collector->events);
+	stack_store_drop(&collector->stacks[0]);
+	stack_store_drop(&collector->stacks[1]);
+	loop_cancel_timer(collector->loop, &collector->tick);
+	loop_cancel_timer(collector->loop, &collector->window_timer);
+	loop_cancel_timer(collector->loop, &collector->progress_timer);
+	free(collector);
+}
+
+uint64_t collector_samples_taken(const struct collector *collector)
+{
+	struct cpu_tally tally = sampler_tally(collector->sampler);
+	return tally.taken[0] + tally.taken[1];
+}
+
+unsigned collector_nr_cpus(const struct collector *collector)
+{
+	return cpu_events_count(collector->cpus);
+}

@@ -1,0 +1,237 @@
+#include "collect/cpu_events.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "collect/host.h"
+
+#define ONLINE_CPUS "/sys/devices/system/cpu/online"
+#define RING_SIZE_FEW_CPUS (256 * KIB)
+#define RING_SIZE_MANY_CPUS (64 * KIB)
+#define FEW_CPUS 16
+/* A ring with less room than this may have refused a record: a path can take 4 KB. */
+#define LARGEST_RECORD (5 * KIB)
+
+struct cpu_event {
+	int fd;
+	struct perf_event_mmap_page *ring;
+	uint64_t ticks_at_open, ticks_at_check, suppressed;
+};
+
+struct cpu_events {
+	struct loop *loop;
+	const struct sampler *sampler;
+	struct watch on_filling;
+	size_t page_size, ring_size;
+	uint64_t checked_ns;
+	struct buffer records;
+	unsigned nr_cpus, nr_open;
+	struct cpu_event cpus[];
+};
+
+static void close_event(struct cpu_events *events, struct cpu_event *event)
+{
+	if (!event->ring)
+		return;
+	loop_unwatch(events->loop, event->fd);
+	munmap(MOVE(event->ring), events->page_size + events->ring_size);
+	close(event->fd);
+	events->nr_open--;
+}
+
+static int open_event(struct cpu_events *events, unsigned cpu)
+{
+	const struct sampler_layout *layout = sampler_layout(events->sampler);
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = layout->settings.period_ns,
+		.disabled = true,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		.ksymbol = true,
+		.watermark = true,
+		.wakeup_watermark = events->ring_size / 4,
+	};
+	CLEANUP(fd_drop)
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, layout->program_fd))
+		return -errno;
+	void *ring = mmap(NULL, events->page_size + events->ring_size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED, fd, 0);
+	if (ring == MAP_FAILED)
+		return -errno;
+	uint64_t ticks = sampler_ticks(events->sampler, cpu);
+	struct cpu_event *event = &events->cpus[cpu];
+	*event = (struct cpu_event){ fd_move(&fd), ring, ticks, ticks };
+	events->nr_open++;
+	int err = loop_watch(events->loop, event->fd, &events->on_filling);
+	if (!err && ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0))
+		err = -errno;
+	if (err)
+		close_event(events, event);
+	return err;
+}
+
+/* Opens what is missing from a list such as "0-3,6". A CPU that has just gone offline is no error.
+ */
+static int open_online(struct cpu_events *events)
+{
+	CLEANUP(buffer_drop) struct buffer list = { 0 };
+	int err = file_read(ONLINE_CPUS, 64 * KIB, &list);
+	for (char *rest = list.data, *range; !err && (range = strsep(&rest, ","));) {
+		unsigned long first = strtoul(range, &range, 10);
+		unsigned long last = *range == '-' ? strtoul(range + 1, NULL, 10) : first;
+		for (unsigned long cpu = first; !err && cpu <= last && cpu < events->nr_cpus;
+		     cpu++) {
+			err = events->cpus[cpu].ring ? 0 : open_event(events, cpu);
+			err = err == -ENODEV ? 0 : err;
+		}
+	}
+	return err;
+}
+
+int cpu_events_new(struct loop *loop, const struct sampler *sampler, struct watch on_filling,
+		   struct cpu_events **ret)
+{
+	unsigned nr_cpus = sampler_layout(sampler)->nr_cpus;
+	CLEANUP(cpu_events_drop)
+	struct cpu_events *events =
+		must_calloc(1, sizeof(*events) + nr_cpus * sizeof(struct cpu_event));
+	*events = (struct cpu_events){
+		.loop = loop,
+		.sampler = sampler,
+		.on_filling = on_filling,
+		.page_size = sysconf(_SC_PAGESIZE),
+		.ring_size = sysconf(_SC_NPROCESSORS_ONLN) <= FEW_CPUS ? RING_SIZE_FEW_CPUS
+								       : RING_SIZE_MANY_CPUS,
+		.checked_ns = clock_now_ns(),
+		.nr_cpus = nr_cpus,
+	};
+	int err = open_online(events);
+	if (err || !events->nr_open)
+		return host_explain_event_failure(err ? err : -ENODEV);
+	*ret = MOVE(events);
+	return 0;
+}
+
+void cpu_events_free(struct cpu_events *events)
+{
+	if (!events)
+		return;
+	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++)
+		close_event(events, &events->cpus[cpu]);
+	buffer_drop(&events->records);
+	free(events);
+}
+
+void cpu_events_stop(struct cpu_events *events)
+{
+	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++)
+		if (events->cpus[cpu].ring)
+			ioctl(events->cpus[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void read_ring(struct cpu_events *events, struct perf_event_mmap_page *ring,
+		      struct event_queue *queue, struct process_table *table)
+{
+	uint64_t tail = ring->data_tail, head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	if (head == tail)
+		return;
+	const char *data = (const char *)ring + events->page_size;
+	size_t start = tail % events->ring_size, len = head - tail;
+	size_t before_wrap = MIN(len, events->ring_size - start);
+	struct buffer *records = &events->records;
+	records->len = 0;
+	buffer_append(records, data + start, before_wrap);
+	buffer_append(records, data, len - before_wrap);
+	__atomic_store_n(&ring->data_tail, head, __ATOMIC_SEQ_CST);
+	event_queue_add(queue, records->data, len);
+
+	/* The kernel's own word of a loss comes only with the next record, which may be long after.
+	 */
+	size_t safe_len = events->ring_size - LARGEST_RECORD;
+	if (__atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) - tail > safe_len)
+		process_table_doubt(table, last_event_time(records->data, MIN(len, safe_len)),
+				    clock_now_ns());
+}
+
+void cpu_events_read(struct cpu_events *events, struct event_queue *queue,
+		     struct process_table *table)
+{
+	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++)
+		if (events->cpus[cpu].ring)
+			read_ring(events, events->cpus[cpu].ring, queue, table);
+}
+
+static uint64_t read_clock_ns(const struct cpu_event *event)
+{
+	uint64_t count = 0;
+	return read(event->fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+}
+
+/* An event stops for good when its CPU goes offline, even if the CPU comes back. */
+static bool has_stopped(const struct cpu_events *events, struct cpu_event *event, unsigned cpu)
+{
+	uint64_t ticks = sampler_ticks(events->sampler, cpu);
+	bool has_ticked = ticks != event->ticks_at_check;
+	event->ticks_at_check = ticks;
+	if (has_ticked)
+		return false;
+	uint64_t before_ns = read_clock_ns(event);
+	return read_clock_ns(event) == before_ns;
+}
+
+void cpu_events_follow_hotplug(struct cpu_events *events, struct process_table *table)
+{
+	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++)
+		if (events->cpus[cpu].ring && has_stopped(events, &events->cpus[cpu], cpu))
+			close_event(events, &events->cpus[cpu]);
+	unsigned nr_before = events->nr_open;
+	int err = open_online(events);
+	if (err)
+		log_warning("cannot sample a CPU that came online: %s", strerror(-err));
+	uint64_t now = clock_now_ns();
+	if (events->nr_open > nr_before) {
+		log_info("a CPU came online; sampling %u CPUs", events->nr_open);
+		process_table_doubt(table, events->checked_ns, now);
+	}
+	events->checked_ns = now;
+}
+
+uint64_t cpu_events_take_suppressed(struct cpu_events *events)
+{
+	uint64_t period_ns = sampler_layout(events->sampler)->settings.period_ns, total = 0;
+	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++) {
+		struct cpu_event *event = &events->cpus[cpu];
+		/* Less one, for a tick that is due this instant. */
+		uint64_t due = event->ring ? MAX(read_clock_ns(event) / period_ns, 1) - 1 : 0;
+		uint64_t known = sampler_ticks(events->sampler, cpu) - event->ticks_at_open +
+				 event->suppressed;
+		if (due > known) {
+			event->suppressed += due - known;
+			total += due - known;
+		}
+	}
+	return total;
+}
+
+unsigned cpu_events_count(const struct cpu_events *events)
+{
+	return events->nr_open;
+}

@@ -1,0 +1,92 @@
+#include "collect/late_walk.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+struct host_slot {
+	struct walk walk;
+	struct late_walk *late;
+	struct code_lookup code;
+};
+
+typedef struct host_slot *walk_slot;
+#define WALK_FUNCTION static
+#define WALK_INLINE static inline
+
+static struct walk *walk_of(walk_slot slot)
+{
+	return &slot->walk;
+}
+
+static struct frame *walk_frame(struct walk *walk, __u32 index)
+{
+	return &CONTAINER_OF(walk, struct host_slot, walk)->late->frames[index];
+}
+
+static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *ret)
+{
+	const struct miss_record *miss = slot->late->miss;
+	__u64 within = address % MISS_PAGE_SIZE, page = address - within;
+	for (size_t i = 0; page && address % 8 == 0 && i < miss->nr_pages; i++) {
+		if (miss->page_addresses[i] == page) {
+			memcpy(ret, (const char *)(miss + 1) + i * MISS_PAGE_SIZE + within,
+			       sizeof(*ret));
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool walk_peek(struct walk *walk, __u64 address, __u64 *ret)
+{
+	return walk_read(CONTAINER_OF(walk, struct host_slot, walk), walk, address, ret);
+}
+
+static const union chunk_cell *walk_cell(walk_slot slot, __u32 index)
+{
+	return index < slot->code.nr_cells ? &slot->code.cells[index] : NULL;
+}
+
+#include "bpf/unwind/chunk.h"
+
+static struct unwind_rule find_rule(walk_slot slot)
+{
+	__u32 index = chunk_find_rule(slot, 0, slot->code.code_address % CHUNK_SPAN);
+	const union chunk_cell *cell = index ? walk_cell(slot, index) : NULL;
+	return cell ? cell->rule : (struct unwind_rule){ .kind = RULE_NONE };
+}
+
+static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
+{
+	slot->code = (struct code_lookup){ 0 };
+	enum walk_end end = slot->late->find_code(slot->late->context, address, &slot->code);
+	walk->code_page = code_page_of(slot->code.code_address);
+	walk->rule = end ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED } : find_rule(slot);
+	return end == WALK_UNSUPPORTED ? WALK_GOES_ON : (int)end;
+}
+
+#include "bpf/unwind/driver.h"
+
+enum walk_end late_walk_run(struct late_walk *late)
+{
+	struct host_slot slot = {
+		.walk = {
+			.state = late->miss->state,
+			.nr_frames = late->nr_frames,
+			.max_frames = late->max_frames,
+			.address_mask = late->address_mask,
+		},
+		.late = late,
+	};
+	enum walk_end end = walk_to_end(&slot);
+	late->nr_frames = slot.walk.nr_frames;
+	return end;
+}
+
+enum rule_kind late_walk_rule_kind(const struct code_lookup *code)
+{
+	struct host_slot slot = { .code = *code };
+	return find_rule(&slot).kind;
+}

@@ -1,0 +1,32 @@
+/* The host's build of the walkers: it finishes a walk from the copy of the stack in a miss record.
+ */
+#pragma once
+#include <stddef.h>
+
+#include "bpf/records.h"
+
+/* Where the rules for an address are. */
+struct code_lookup {
+	const union chunk_cell *cells; /* NULL if it has none. */
+	size_t nr_cells;
+	__u64 code_address;
+};
+
+struct late_walk {
+	const struct miss_record *miss; /* Its pages follow it. */
+	__u64 address_mask;
+	/*
+	 * Fills an all-zero @ret and returns WALK_GOES_ON, or ends the walk: with WALK_UNSUPPORTED
+	 * after this frame, with anything else before it.
+	 */
+	enum walk_end (*find_code)(void *context, __u64 address, struct code_lookup *ret);
+	void *context;
+
+	struct frame *frames;
+	__u32 nr_frames, max_frames; /* New frames go after the first nr_frames. */
+};
+
+enum walk_end late_walk_run(struct late_walk *late);
+
+/* The kind of rule at a place, for a stack that was walked without tables. */
+enum rule_kind late_walk_rule_kind(const struct code_lookup *code);

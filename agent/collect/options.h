@@ -1,0 +1,25 @@
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/vec.h"
+
+#define DEFAULT_MAX_DEPTH 512
+
+struct sampling_options {
+	uint64_t frequency;
+	uint64_t max_depth; /* Zero for the default. */
+	bool frame_pointers_only;
+	/* With no target, every process of our PID namespace and those below it. */
+	VEC(pid_t) pids;
+	VEC(const char *) cgroups;
+	/* Zero: sized from the number of CPUs and the rate. */
+	uint64_t table_bytes, ring_bytes, max_counts;
+};
+
+static inline void sampling_options_drop(struct sampling_options *options)
+{
+	vec_free(&options->pids);
+	vec_free(&options->cgroups);
+}

@@ -1,0 +1,160 @@
+#include "collect/placement.h"
+
+#include <string.h>
+
+#include "collect/late_walk.h"
+
+static int find_region(const struct placement *placement, uint64_t address, struct region **ret)
+{
+	return address_space_find(&placement->access.process->space, address,
+				  placement->value->first_ns, placement->value->last_ns, ret);
+}
+
+static int prepare_region(struct placement *placement, struct region *region)
+{
+	int err = binder_prepare(placement->binder, region, &placement->access);
+	if (err != -EAGAIN)
+		return err;
+	placement->awaited = region;
+	return placement->is_last_chance ? -ETIMEDOUT : -EAGAIN;
+}
+
+/* For a region that is prepared. Code past the end of its file counts as having none. */
+static uint64_t code_address_in(const struct region *region, uint64_t address)
+{
+	uint64_t offset = region_file_offset(region, address);
+	if (!region->binary || offset >> CHUNK_SHIFT >= binary_nr_chunks(region->binary))
+		return 0;
+	return code_address_of(region->binary, offset);
+}
+
+static enum walk_end find_code(void *context, __u64 address, struct code_lookup *ret)
+{
+	struct placement *placement = context;
+	struct region *region;
+	int err = find_region(placement, address, &region);
+	if (err == -ENOENT)
+		return WALK_BAD_RETURN;
+	err = err ? err : prepare_region(placement, region);
+	if (err)
+		return WALK_UNSUPPORTED; /* Placing this frame comes upon the real reason. */
+	ret->code_address = code_address_in(region, address);
+	if (ret->code_address)
+		ret->cells = binary_chunk(region->binary,
+					  region_file_offset(region, address) >> CHUNK_SHIFT,
+					  &ret->nr_cells);
+	if (!ret->cells)
+		ret->nr_cells = 0;
+	return WALK_GOES_ON;
+}
+
+static enum stack_end end_of_walk(const struct raw_stack *stack, bool from_copy)
+{
+	switch (stack->end) {
+	case WALK_ROOT:
+		return STACK_WHOLE;
+	case WALK_MISS: /* Counted in the kernel, because the miss itself found no room. */
+		return STACK_BUFFER_FULL;
+	case WALK_TOO_DEEP:
+		return STACK_TOO_DEEP;
+	case WALK_NO_RULE:
+		return STACK_NO_UNWIND_INFO;
+	case WALK_BAD_READ:
+		return from_copy ? STACK_COPY_ENDED : STACK_UNREADABLE;
+	case WALK_BAD_RETURN:
+		return stack->nr_frames ? STACK_BAD_RETURN : STACK_MAPPINGS_UNKNOWN;
+	case WALK_32_BIT:
+		return STACK_32_BIT;
+	default:
+		return STACK_UNSUPPORTED_RULE;
+	}
+}
+
+static int cut(struct placement *placement, enum stack_end end)
+{
+	placement->end = end;
+	return -ECANCELED;
+}
+
+/* Returns 0, -EAGAIN, or -ECANCELED after setting the end. */
+static int place_frame(struct placement *placement, const struct frame *frame)
+{
+	bool by_tables = frame->kind == FRAME_NATIVE;
+	struct region *region;
+	int err = find_region(placement, frame->code, &region);
+	if (err == -ENOENT)
+		return cut(placement, by_tables || !placement->nr_frames ? STACK_MAPPINGS_UNKNOWN
+									 : STACK_NO_UNWIND_INFO);
+	if (err)
+		return cut(placement, STACK_MAPPING_CHANGED);
+	err = prepare_region(placement, region);
+	if (err == -EAGAIN)
+		return err;
+	placement->frames[placement->nr_frames++] = (struct placed_frame){ region, frame->code };
+	if (!by_tables)
+		return 0;
+	if (err)
+		return cut(placement,
+			   err == -ETIMEDOUT ? STACK_TABLE_LATE : STACK_FILE_UNAVAILABLE);
+	/* The frame itself is right, but the kernel went on from it by another file's rules. */
+	bool went_astray = frame->detail != code_page_of(code_address_in(region, frame->code)) &&
+			   frame->detail != code_page_of(code_address_in(region, frame->code - 1));
+	return went_astray ? cut(placement, STACK_MAPPING_CHANGED) : 0;
+}
+
+/* A chain of frame pointers does not say where the root is, but the outermost frame's rule does. */
+static bool ends_at_root(struct placement *placement)
+{
+	struct code_lookup code = { 0 };
+	return placement->nr_frames &&
+	       find_code(placement, placement->frames[placement->nr_frames - 1].address, &code) ==
+		       WALK_GOES_ON &&
+	       late_walk_rule_kind(&code) == RULE_ROOT;
+}
+
+static struct raw_stack finish_walk(struct placement *placement, struct raw_stack stack,
+				    const struct miss_record *miss, struct frame *frames)
+{
+	if (stack.nr_frames)
+		memcpy(frames, stack.frames, stack.nr_frames * sizeof(*frames));
+	struct late_walk late = {
+		.miss = miss,
+		.address_mask = placement->settings->address_mask,
+		.find_code = find_code,
+		.context = placement,
+		.frames = frames,
+		.nr_frames = stack.nr_frames,
+		.max_frames = placement->settings->max_frames,
+	};
+	enum walk_end end = late_walk_run(&late);
+	return (struct raw_stack){ frames, late.nr_frames, end };
+}
+
+int place_stack(struct placement *placement, struct raw_stack stack, const struct miss_record *miss)
+{
+	struct frame frames[MAX_FRAMES];
+	if (miss)
+		stack = finish_walk(placement, stack, miss, frames);
+	placement->nr_frames = 0;
+	placement->end = end_of_walk(&stack, miss);
+	for (size_t i = 0; i < stack.nr_frames; i++) {
+		int err = place_frame(placement, &stack.frames[i]);
+		if (err == -EAGAIN)
+			return err;
+		if (err)
+			break;
+	}
+	if (placement->settings->frame_pointers_only && ends_at_root(placement))
+		placement->end = STACK_WHOLE;
+	return 0;
+}
+
+void open_files_ahead(struct placement *placement, const struct miss_record *miss)
+{
+	const uint64_t *words = (const uint64_t *)(miss + 1);
+	for (size_t i = 0; i < miss->nr_pages * MISS_PAGE_SIZE / sizeof(*words); i++) {
+		struct region *region;
+		if (!find_region(placement, words[i] & placement->settings->address_mask, &region))
+			binder_prepare(placement->binder, region, &placement->access);
+	}
+}

@@ -1,0 +1,32 @@
+/* Finds, for each user frame of a sample, the code that was at its address at its time. */
+#pragma once
+#include "collect/hot_processes.h"
+#include "collect/stack_store.h"
+#include "process/binder.h"
+
+struct placement {
+	struct binder *binder;
+	const struct settings *settings;
+
+	const struct count_value *value;
+	struct file_access access;
+	bool is_last_chance; /* Cut the stack rather than wait for a file. */
+
+	struct region *awaited;
+	enum stack_end end;
+	size_t nr_frames;
+	struct placed_frame frames[MAX_FRAMES];
+};
+
+/*
+ * Sets the frames and the end, after finishing the walk if there is a @miss. Or returns -EAGAIN
+ * and sets `awaited`.
+ */
+int place_stack(struct placement *placement, struct raw_stack stack,
+		const struct miss_record *miss);
+
+/*
+ * Starts to open every file that the copied stack points into. A walk would come upon them one by
+ * one, and a short-lived process's files may be gone by then.
+ */
+void open_files_ahead(struct placement *placement, const struct miss_record *miss);

@@ -1,0 +1,221 @@
+#include "collect/resolver.h"
+
+#include <string.h>
+
+#include "labels/service.h"
+
+#define MIN_QUEUE_SIZE (16 * MIB)
+#define MAX_KERNEL_FRAMES 128
+
+struct pending {
+	struct pending *next;
+	size_t size;
+	struct window *window;
+	struct count_key key;
+	struct count_value value;
+	struct raw_stack kernel, user;
+	const struct miss_record *miss;
+	struct process *process; /* From the first attempt. */
+	struct region *awaited;
+	uint64_t storage[]; /* The frames and the miss. */
+};
+
+struct resolver {
+	struct resolver_parts parts;
+	struct pending *first, **end;
+	size_t queue_size, max_queue_size;
+	struct placement placement;
+};
+
+struct resolver *resolver_new(const struct resolver_parts *parts)
+{
+	struct resolver *resolver = NEW(struct resolver);
+	resolver->parts = *parts;
+	resolver->end = &resolver->first;
+	resolver->max_queue_size = MAX(MIN_QUEUE_SIZE, 2 * parts->settings->ring_size);
+	resolver->placement.binder = parts->binder;
+	resolver->placement.settings = parts->settings;
+	return resolver;
+}
+
+static void remove_pending(struct resolver *resolver, struct pending **link)
+{
+	struct pending *pending = *link;
+	*link = pending->next;
+	if (!pending->next)
+		resolver->end = link;
+	resolver->queue_size -= pending->size;
+	pending->window->nr_pending--;
+	process_release(pending->process);
+	region_release(pending->awaited);
+	free(pending);
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	while (resolver && resolver->first)
+		remove_pending(resolver, &resolver->first);
+	free(resolver);
+}
+
+static const void *store_bytes(char **room, const void *bytes, size_t len)
+{
+	void *copy = *room;
+	if (len)
+		*room = mempcpy(copy, bytes, len);
+	return copy;
+}
+
+void resolver_add(struct resolver *resolver, struct window *window,
+		  const struct stack_store *stacks, const struct count_key *key,
+		  const struct count_value *value, const struct miss_record *miss)
+{
+	struct raw_stack kernel = stack_store_find(stacks, key->kernel_stack);
+	struct raw_stack user = stack_store_find(stacks, key->user_stack);
+	size_t kernel_size = kernel.nr_frames * sizeof(struct frame);
+	size_t user_size = user.nr_frames * sizeof(struct frame);
+	/* A walk cannot go on from frames that never arrived. */
+	if (!user.frames)
+		miss = NULL;
+	size_t miss_size = miss ? sizeof(*miss) + miss->nr_pages * MISS_PAGE_SIZE : 0;
+	size_t size = sizeof(struct pending) + kernel_size + user_size + miss_size;
+
+	struct pending *pending = must_realloc(NULL, 1, size);
+	char *room = (char *)pending->storage;
+	kernel.frames = store_bytes(&room, kernel.frames, kernel_size);
+	user.frames = store_bytes(&room, user.frames, user_size);
+	miss = miss ? store_bytes(&room, miss, miss_size) : NULL;
+	*pending = (struct pending){ NULL, size, window, *key, *value, kernel, user, miss };
+	*resolver->end = pending;
+	resolver->end = &pending->next;
+	resolver->queue_size += size;
+	window->nr_pending++;
+}
+
+static bool has_user_stack(const struct count_key *key)
+{
+	return key->user_stack != STACK_ID_NONE && key->user_stack != STACK_ID_KERNEL_THREAD;
+}
+
+static struct process *find_process(struct process_table *table, const struct pending *pending)
+{
+	const struct count_key *key = &pending->key;
+	/* Inside exec, the kernel's count of execs and its record of this one are out of step. */
+	if (!has_user_stack(key))
+		return process_table_at(table, (pid_t)key->process.pid, pending->value.last_ns);
+	return process_table_identify(table, &key->process, pending->value.first_ns);
+}
+
+static void await_region(struct resolver *resolver, struct pending *pending)
+{
+	struct placement *placement = &resolver->placement;
+	struct region *region = placement->awaited;
+	bool is_new_file =
+		!region->file->binary || binary_state(region->file->binary) == BINARY_PENDING;
+	if (pending->miss && !pending->awaited && is_new_file && !pending->process->misses)
+		open_files_ahead(placement, pending->miss);
+	region_share(region);
+	region_release(pending->awaited);
+	pending->awaited = region;
+}
+
+/* Leaves the result in resolver->placement, or returns -EAGAIN. */
+static int place_user_stack(struct resolver *resolver, struct pending *pending, bool is_last_chance)
+{
+	const struct resolver_parts *parts = &resolver->parts;
+	struct placement *placement = &resolver->placement;
+	placement->nr_frames = 0;
+	placement->end = has_user_stack(&pending->key) ? STACK_MAPPINGS_UNKNOWN : STACK_KERNEL_ONLY;
+	if (placement->end == STACK_KERNEL_ONLY)
+		return 0;
+	int err = process_table_prepare(parts->processes, pending->process, pending->value.last_ns);
+	if (err)
+		return err == -EAGAIN && !is_last_chance ? -EAGAIN : 0;
+
+	placement->value = &pending->value;
+	placement->access = (struct file_access){ pending->process, (pid_t)pending->value.tid,
+						  pending->value.mount_ns };
+	placement->is_last_chance = is_last_chance;
+	if (!is_last_chance && pending->awaited &&
+	    binder_prepare(parts->binder, pending->awaited, &placement->access) == -EAGAIN)
+		return -EAGAIN;
+	err = place_stack(placement, pending->user, pending->miss);
+	if (err)
+		await_region(resolver, pending);
+	else if (pending->miss)
+		hot_processes_note_miss(parts->hot, pending->process, placement->frames,
+					placement->nr_frames);
+	else
+		hot_processes_note_hit(parts->hot, pending->process, pending->value.last_ns);
+	return err;
+}
+
+static void add_to_window(const struct resolver *resolver, const struct pending *pending)
+{
+	const struct placement *placement = &resolver->placement;
+	const struct count_value *value = &pending->value;
+	struct window *window = pending->window;
+	struct account *account = &window->report.account;
+	if (!window_has_room(window)) {
+		account->lost[LOSS_WINDOW_FULL] += value->count;
+		return;
+	}
+	uint32_t sites[MAX_KERNEL_FRAMES + MAX_FRAMES + 2];
+	size_t len = 0;
+	for (size_t i = 0; i < MIN(pending->kernel.nr_frames, MAX_KERNEL_FRAMES); i++)
+		sites[len++] = window_kernel_site(window, resolver->parts.kernel,
+						  pending->kernel.frames[i].code);
+	if (pending->kernel.end != WALK_ROOT)
+		sites[len++] =
+			window_cut_site(window, pending->kernel.end == WALK_MISS ? STACK_BUFFER_FULL
+										 : STACK_TOO_DEEP);
+	for (size_t i = 0; i < placement->nr_frames; i++)
+		sites[len++] = window_user_site(window, placement->frames[i].region,
+						placement->frames[i].address);
+	if (placement->end >= FIRST_TRUNCATED_END) {
+		uint32_t cut = window_cut_site(window, placement->end);
+		if (!len || sites[len - 1] != cut)
+			sites[len++] = cut;
+	}
+	/* The kernel keeps the stacks of a few of its own threads to itself. */
+	if (!len)
+		sites[len++] = window_cut_site(window, STACK_UNREADABLE);
+
+	uint32_t labels = labels_for_sample(window->report.profile, pending->process, &pending->key,
+					    value->last_ns);
+	window_add(window, sites, len, labels, value->count, value->weight);
+	account->ends[placement->end] += value->count;
+	account->finished_late += pending->miss ? value->count : 0;
+}
+
+static void run_queue(struct resolver *resolver, uint64_t overdue_ns, size_t max_size)
+{
+	for (struct pending **link = &resolver->first; *link;) {
+		struct pending *pending = *link;
+		if (!pending->process)
+			pending->process =
+				process_share(find_process(resolver->parts.processes, pending));
+		uint64_t window_end_ns = pending->window->end_ns;
+		bool is_last_chance = (window_end_ns && window_end_ns <= overdue_ns) ||
+				      resolver->queue_size > max_size;
+		if (place_user_stack(resolver, pending, is_last_chance)) {
+			link = &pending->next;
+			continue;
+		}
+		add_to_window(resolver, pending);
+		remove_pending(resolver, link);
+	}
+}
+
+void resolver_run(struct resolver *resolver, uint64_t overdue_ns)
+{
+	run_queue(resolver, overdue_ns, SIZE_MAX);
+	if (resolver->queue_size > resolver->max_queue_size)
+		run_queue(resolver, overdue_ns, resolver->max_queue_size / 4 * 3);
+}
+
+struct table_use resolver_use(const struct resolver *resolver)
+{
+	return (struct table_use){ "waiting_bytes", resolver->queue_size,
+				   resolver->max_queue_size };
+}

@@ -1,0 +1,32 @@
+/* Takes the kernel's samples into windows. Those that need a file or /proc wait in a bounded queue.
+ */
+#pragma once
+#include "collect/placement.h"
+#include "collect/window.h"
+#include "process/table.h"
+
+struct resolver_parts {
+	struct process_table *processes;
+	struct binder *binder;
+	struct hot_processes *hot;
+	struct binary *kernel;
+	const struct settings *settings;
+};
+
+struct resolver;
+
+struct resolver *resolver_new(const struct resolver_parts *parts);
+void resolver_free(struct resolver *resolver);
+
+/* Copies a count, or a @miss with its pages, into the queue. */
+void resolver_add(struct resolver *resolver, struct window *window,
+		  const struct stack_store *stacks, const struct count_key *key,
+		  const struct count_value *value, const struct miss_record *miss);
+
+/*
+ * Moves every sample that it can into its window; cut if need be where the window ended by
+ * @overdue_ns. The process table must have all events up to the newest sample.
+ */
+void resolver_run(struct resolver *resolver, uint64_t overdue_ns);
+
+struct table_use resolver_use(const struct resolver *resolver);

@@ -1,0 +1,344 @@
+#include "collect/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <sampler.skel.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "collect/host.h"
+#include "collect/targets.h"
+
+/* A table of counts holds this long at the full rate; the collector drains before it is full. */
+#define COUNTS_SECONDS 14
+/* A ring holds a quarter of a second of samples that all miss with 32 KB of stack. */
+#define RING_BYTES_PER_HZ (8 * KIB)
+#define MAX_PROGRAMS 8
+#define VERIFIER_LOG_STATS 4
+#define VERIFIER_LOG_SIZE (64 * KIB)
+#define KERNEL_FRAMES_LIMIT 127
+
+struct sampler {
+	struct sampler_bpf *bpf;
+	struct sampler_layout layout;
+	struct sampler_listener listener;
+	struct ring_buffer *ring;
+	size_t consumed;
+	const volatile struct cpu_tally *tallies;
+	unsigned long verified[MAX_PROGRAMS];
+};
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+	__attribute__((format(printf, 2, 0)));
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level != LIBBPF_WARN || !log_enabled(LOG_LEVEL_DEBUG))
+		return 0;
+	return vfprintf(stderr, format, args);
+}
+
+static uint64_t power_of_two_from(uint64_t value)
+{
+	return value > 1 ? 2ULL << (63 - __builtin_clzll(value - 1)) : 1;
+}
+
+static uint64_t user_address_mask(void)
+{
+#ifdef __aarch64__
+	/* xpaclri clears the bits of an authentication code, and does nothing on a CPU with none.
+	 */
+	register uint64_t address __asm__("x30") = (1ULL << 55) - 1;
+	__asm__("hint #7" : "+r"(address));
+	return address;
+#else
+	return UINT64_MAX;
+#endif
+}
+
+static uint64_t given_or(uint64_t given, uint64_t sized)
+{
+	return given ? given : sized;
+}
+
+static void plan_layout(const struct sampling_options *options, struct sampler_layout *layout)
+{
+	uint64_t nr_online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
+		 rate = nr_online * options->frequency;
+	uint64_t page_size = sysconf(_SC_PAGESIZE);
+	uint64_t table_bytes =
+		given_or(options->table_bytes, MIN(4 * MIB + nr_online / 8 * MIB, 16 * MIB));
+	uint64_t ring_bytes =
+		given_or(options->ring_bytes, CLAMP(rate * RING_BYTES_PER_HZ, MIB, 32 * MIB));
+	layout->max_counts =
+		given_or(options->max_counts, CLAMP(rate * COUNTS_SECONDS, 1024, 32768));
+	layout->max_processes = MIN(256 + 16 * nr_online, 4096);
+	layout->nr_cells = table_bytes / sizeof(union chunk_cell);
+	layout->max_chunks = MAX(table_bytes / (2 * KIB), 16);
+
+	struct settings *settings = &layout->settings;
+	settings->period_ns = SECOND / options->frequency;
+	settings->hash_seed = random_u64();
+	settings->address_mask = user_address_mask();
+	settings->kernel_stack_size = MAX(16 * KIB, page_size);
+	settings->ring_size = power_of_two_from(MAX(ring_bytes, page_size));
+	settings->max_frames = given_or(options->max_depth, DEFAULT_MAX_DEPTH);
+	settings->max_kernel_frames =
+		MIN(host_sysctl("kernel/perf_event_max_stack", KERNEL_FRAMES_LIMIT),
+		    KERNEL_FRAMES_LIMIT);
+	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
+	settings->frame_pointers_only = options->frame_pointers_only;
+}
+
+static void size_maps(struct sampler *sampler)
+{
+	const struct sampler_layout *layout = &sampler->layout;
+	const struct settings *settings = &layout->settings;
+	struct sampler_bpf *bpf = sampler->bpf;
+	const struct {
+		struct bpf_map *map;
+		uint32_t entries;
+	} sizes[] = {
+		{ bpf->maps.slots, layout->nr_cpus * NR_PROFILE_TYPES },
+		{ bpf->maps.tallies, layout->nr_cpus },
+		{ bpf->maps.target_pids,
+		  settings->has_pid_targets ? PID_LIMIT / PIDS_PER_WORD : 1 },
+		{ bpf->maps.sent_stacks, settings->sent_stacks_mask + 1 },
+		{ bpf->maps.hot_processes, layout->max_processes },
+		{ bpf->maps.chunk_places, layout->max_chunks },
+		{ bpf->maps.chunk_cells, MAX(layout->nr_cells, 1) },
+		{ bpf->maps.counts_even, layout->max_counts },
+		{ bpf->maps.counts_odd, layout->max_counts },
+		{ bpf->maps.records, settings->ring_size },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++)
+		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
+	bpf->rodata->settings = *settings;
+	bpf_program__set_autoload(bpf->progs.follow_fork, settings->has_pid_targets);
+}
+
+static struct bpf_program *next_program(const struct sampler *sampler, struct bpf_program *program)
+{
+	return bpf_object__next_program(sampler->bpf->obj, program);
+}
+
+/* With debugging on, libbpf itself fetches and prints the whole log of a program that is refused.
+ */
+static int load_programs(struct sampler *sampler)
+{
+	CLEANUP(memory_drop) char *logs = must_calloc(MAX_PROGRAMS, VERIFIER_LOG_SIZE);
+	struct bpf_program *program = NULL;
+	for (size_t i = 0; i < MAX_PROGRAMS && (program = next_program(sampler, program)); i++) {
+		if (log_enabled(LOG_LEVEL_DEBUG))
+			break;
+		bpf_program__set_log_level(program, VERIFIER_LOG_STATS);
+		bpf_program__set_log_buf(program, logs + i * VERIFIER_LOG_SIZE, VERIFIER_LOG_SIZE);
+	}
+	int err = sampler_bpf__load(sampler->bpf);
+	for (size_t i = 0; i < MAX_PROGRAMS; i++) {
+		const char *processed = strstr(logs + i * VERIFIER_LOG_SIZE, "processed ");
+		sampler->verified[i] =
+			processed ? strtoul(processed + strlen("processed "), NULL, 10) : 0;
+	}
+	return err;
+}
+
+static int receive_record(void *context, void *data, size_t size)
+{
+	struct sampler *sampler = context;
+	const struct sampler_listener *listener = &sampler->listener;
+	const struct stack_record *stack = data;
+	if (stack->header.type == RECORD_STACK)
+		listener->stack(listener->context, stack, (const struct frame *)(stack + 1));
+	else
+		listener->miss(listener->context, data);
+	/* Past one ringful, the rest is newer than this call; the kernel could keep us here for
+	 * good. */
+	sampler->consumed += size;
+	return sampler->consumed > sampler->layout.settings.ring_size ? -EAGAIN : 0;
+}
+
+static void *map_array(const struct bpf_map *map, int protection)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int set_counts_map(const struct sampler *sampler, uint32_t parity)
+{
+	const struct sampler_bpf *bpf = sampler->bpf;
+	int fd = bpf_map__fd(parity ? bpf->maps.counts_odd : bpf->maps.counts_even);
+	return bpf_map_update_elem(bpf_map__fd(bpf->maps.counts), &parity, &fd, BPF_ANY);
+}
+
+static int connect_maps(struct sampler *sampler)
+{
+	const struct sampler_bpf *bpf = sampler->bpf;
+	struct sampler_layout *layout = &sampler->layout;
+	layout->program_fd = bpf_program__fd(bpf->progs.sample_cpu);
+	layout->ring_fd = bpf_map__fd(bpf->maps.records);
+	layout->processes_fd = bpf_map__fd(bpf->maps.hot_processes);
+	layout->chunk_places_fd = bpf_map__fd(bpf->maps.chunk_places);
+	layout->chunk_cells_fd = bpf_map__fd(bpf->maps.chunk_cells);
+	sampler->tallies = map_array(bpf->maps.tallies, PROT_READ);
+	sampler->ring = ring_buffer__new(layout->ring_fd, receive_record, sampler, NULL);
+	if (!sampler->tallies || !sampler->ring || set_counts_map(sampler, 0) ||
+	    set_counts_map(sampler, 1))
+		return -errno;
+	return 0;
+}
+
+static int check_host(const struct sampling_options *options)
+{
+	int err = host_check_proc();
+	err = err ? err : host_check_privilege();
+	err = err ? err : host_check_btf();
+	err = err ? err : host_check_lockdown();
+	return err ? err : host_check_frequency(options->frequency);
+}
+
+int sampler_new(const struct sampling_options *options, struct sampler_listener listener,
+		struct sampler **ret)
+{
+	CLEANUP(sampler_drop) struct sampler *sampler = NEW(struct sampler);
+	sampler->listener = listener;
+	libbpf_set_print(log_libbpf);
+	int err = check_host(options);
+	err = err ? err : targets_describe(options, &sampler->layout.settings);
+	if (err)
+		return err;
+	int nr_cpus = libbpf_num_possible_cpus();
+	if (nr_cpus < 0)
+		return log_failure(nr_cpus,
+				   "cannot read /sys/devices/system/cpu/possible; mount /sys");
+	sampler->layout.nr_cpus = nr_cpus;
+	plan_layout(options, &sampler->layout);
+
+	sampler->bpf = sampler_bpf__open();
+	if (!sampler->bpf)
+		return host_explain_load_failure(-errno);
+	size_maps(sampler);
+	err = load_programs(sampler);
+	err = err ? err : connect_maps(sampler);
+	if (err)
+		return host_explain_load_failure(err);
+	malloc_trim(0); /* libbpf has parsed, and freed, megabytes of the kernel's types. */
+	*ret = MOVE(sampler);
+	return 0;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	if (sampler->tallies)
+		munmap((void *)sampler->tallies,
+		       sampler->layout.nr_cpus * sizeof(struct cpu_tally));
+	ring_buffer__free(sampler->ring);
+	sampler_bpf__destroy(sampler->bpf);
+	free(sampler);
+}
+
+const struct sampler_layout *sampler_layout(const struct sampler *sampler)
+{
+	return &sampler->layout;
+}
+
+int sampler_enlist(struct sampler *sampler, const struct sampling_options *options,
+		   struct pid_list *out)
+{
+	struct sampler_bpf *bpf = sampler->bpf;
+	__u64 *pid_bits = NULL;
+	if (sampler->layout.settings.has_pid_targets) {
+		bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
+		if (bpf->links.follow_fork)
+			pid_bits = map_array(bpf->maps.target_pids, PROT_READ | PROT_WRITE);
+		if (!pid_bits)
+			return log_failure(
+				-errno,
+				"cannot follow the target's children (%m); use --cgroup, or a kernel with CONFIG_BPF_EVENTS");
+	}
+	targets_enlist(options, pid_bits, out);
+	if (pid_bits)
+		munmap(pid_bits, PID_LIMIT / PIDS_PER_WORD * sizeof(*pid_bits));
+	return 0;
+}
+
+size_t sampler_consume(struct sampler *sampler)
+{
+	sampler->consumed = 0;
+	ring_buffer__consume(sampler->ring);
+	return sampler->consumed;
+}
+
+void sampler_await_miss(struct sampler *sampler)
+{
+	__atomic_store_n(&sampler->bpf->bss->control.wake_on_miss, true, __ATOMIC_RELEASE);
+}
+
+uint32_t sampler_round(const struct sampler *sampler)
+{
+	return sampler->bpf->bss->control.round;
+}
+
+void sampler_end_round(struct sampler *sampler)
+{
+	uint32_t ended = __atomic_fetch_add(&sampler->bpf->bss->control.round, 1, __ATOMIC_SEQ_CST);
+	if (set_counts_map(sampler, ended % 2))
+		log_warning(
+			"cannot wait for running samples (%m); a few may count in a later window");
+}
+
+bool sampler_take_counts(struct sampler *sampler, uint32_t round, struct count_batch *batch)
+{
+	if (batch->finished)
+		return false;
+	const struct sampler_bpf *bpf = sampler->bpf;
+	int fd = bpf_map__fd(round % 2 ? bpf->maps.counts_odd : bpf->maps.counts_even);
+	batch->len = COUNT_BATCH;
+	int err = bpf_map_lookup_and_delete_batch(fd, batch->started ? &batch->position : NULL,
+						  &batch->position, batch->keys, batch->values,
+						  &batch->len, NULL);
+	if (err && err != -ENOENT) {
+		log_warning(
+			"cannot read the kernel's counts (%m); they will count in a later window");
+		return false;
+	}
+	batch->started = true;
+	batch->finished = err;
+	return true;
+}
+
+uint64_t sampler_ticks(const struct sampler *sampler, unsigned cpu)
+{
+	return sampler->tallies[cpu].ticks;
+}
+
+struct cpu_tally sampler_tally(const struct sampler *sampler)
+{
+	struct cpu_tally sum = { 0 };
+	for (unsigned cpu = 0; cpu < sampler->layout.nr_cpus; cpu++) {
+		const volatile struct cpu_tally *tally = &sampler->tallies[cpu];
+		sum.ticks += tally->ticks;
+		for (unsigned parity = 0; parity < 2; parity++) {
+			sum.taken[parity] += tally->taken[parity];
+			sum.counts_full[parity] += tally->counts_full[parity];
+		}
+	}
+	return sum;
+}
+
+void sampler_each_program(const struct sampler *sampler,
+			  void (*report)(const char *name, unsigned long instructions))
+{
+	struct bpf_program *program = NULL;
+	for (size_t i = 0; i < MAX_PROGRAMS && (program = next_program(sampler, program)); i++)
+		if (bpf_program__autoload(program))
+			report(bpf_program__name(program), sampler->verified[i]);
+}

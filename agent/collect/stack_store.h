@@ -1,0 +1,22 @@
+/* The frames that the kernel has sent in one round, by stack id. All zeros is an empty store. */
+#pragma once
+#include "base/intern.h"
+#include "bpf/records.h"
+
+struct raw_stack {
+	const struct frame *frames;
+	uint32_t nr_frames;
+	enum walk_end end;
+};
+
+struct stack_store {
+	struct intern ids;
+	VEC(size_t) offsets;
+	struct buffer records;
+};
+
+void stack_store_add(struct stack_store *store, const struct stack_record *record,
+		     const struct frame *frames);
+/* Valid until the next add. One that never arrived has no frames and ends in WALK_MISS. */
+struct raw_stack stack_store_find(const struct stack_store *store, uint64_t id);
+void stack_store_drop(struct stack_store *store);

@@ -1,0 +1,242 @@
+#include "collect/window.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MAX_WINDOW_MEMORY (256 * MIB)
+
+struct module {
+	struct binary *binary;	/* NULL if the file could not be had, or there is none. */
+	struct code_file *file; /* NULL for the kernel. */
+};
+
+enum site_kind {
+	SITE_CODE,
+	SITE_CUT, /* `offset` is the reason. */
+};
+
+struct site {
+	uint64_t offset;
+	uint32_t module, kind;
+};
+
+/* A site once it has been named. */
+struct named_site {
+	uint32_t location;
+	bool is_frame, has_name;
+};
+
+struct window *window_new(uint64_t start_ns, uint64_t period_ns)
+{
+	struct window *window = NEW(struct window);
+	window->start_ns = start_ns;
+	struct profile *profile = window->report.profile = profile_new();
+	profile->time_ns = clock_to_wall_ns(start_ns);
+	profile_add_type(profile, "samples", "count");
+	profile_add_type(profile, "cpu", "nanoseconds");
+	profile_set_period(profile, "cpu", "nanoseconds", (int64_t)period_ns);
+	return window;
+}
+
+static const struct module *module_at(const struct window *window, uint32_t id)
+{
+	return intern_bytes(&window->modules, id);
+}
+
+static const struct site *site_at(const struct window *window, uint32_t id)
+{
+	return intern_bytes(&window->sites, id);
+}
+
+void window_free(struct window *window)
+{
+	for (uint32_t id = 0; id < intern_count(&window->modules); id++) {
+		binary_release(module_at(window, id)->binary);
+		code_file_release(module_at(window, id)->file);
+	}
+	intern_drop(&window->modules);
+	intern_drop(&window->sites);
+	intern_drop(&window->stacks);
+	intern_drop(&window->rows);
+	vec_free(&window->sums);
+	profile_free(window->report.profile);
+	free(window);
+}
+
+static uint32_t add_code_site(struct window *window, struct module module, uint64_t offset)
+{
+	uint32_t nr_modules = intern_count(&window->modules);
+	struct site site = { offset, intern_add(&window->modules, &module, sizeof(module)),
+			     SITE_CODE };
+	if (site.module == nr_modules && module.binary)
+		binary_share(module.binary);
+	if (site.module == nr_modules && module.file)
+		code_file_share(module.file);
+	return intern_add(&window->sites, &site, sizeof(site));
+}
+
+uint32_t window_user_site(struct window *window, const struct region *region, uint64_t address)
+{
+	/* Addresses in a JIT's memory mean nothing later, so all of it is one site. */
+	uint64_t offset =
+		region->file->source == SOURCE_ANONYMOUS ? 0 : region_file_offset(region, address);
+	return add_code_site(window, (struct module){ region->binary, region->file }, offset);
+}
+
+uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address)
+{
+	return add_code_site(window, (struct module){ kernel }, address);
+}
+
+uint32_t window_cut_site(struct window *window, enum stack_end reason)
+{
+	struct site site = { reason, 0, SITE_CUT };
+	return intern_add(&window->sites, &site, sizeof(site));
+}
+
+bool window_has_room(const struct window *window)
+{
+	return intern_memory(&window->sites) + intern_memory(&window->stacks) +
+		       intern_memory(&window->rows) + profile_memory(window->report.profile) <
+	       MAX_WINDOW_MEMORY;
+}
+
+void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
+		uint64_t count, uint64_t weight)
+{
+	struct sample row = { intern_add(&window->stacks, sites, nr_sites * sizeof(*sites)),
+			      label_set };
+	uint32_t id = intern_add(&window->rows, &row, sizeof(row));
+	if (id == window->sums.len)
+		vec_push(&window->sums, { 0 });
+	window->sums.items[id].count += (int64_t)count;
+	window->sums.items[id].weight += (int64_t)weight;
+}
+
+void window_request_names(struct window *window, struct library *library)
+{
+	window->names_requested = true;
+	for (uint32_t id = 0; id < intern_count(&window->sites); id++) {
+		const struct site *site = site_at(window, id);
+		struct binary *binary =
+			site->kind == SITE_CODE ? module_at(window, site->module)->binary : NULL;
+		if (binary)
+			binary_want_name(binary, site->offset);
+	}
+	library_fetch_names(library);
+}
+
+bool window_names_pending(const struct window *window)
+{
+	for (uint32_t id = 0; id < intern_count(&window->modules); id++) {
+		const struct binary *binary = module_at(window, id)->binary;
+		if (binary &&
+		    (binary_state(binary) == BINARY_PENDING || binary_names_pending(binary)))
+			return true;
+	}
+	return false;
+}
+
+static void describe_site(const struct module *module, uint64_t offset,
+			  struct code_description *ret)
+{
+	if (module->binary) {
+		binary_describe(module->binary, offset, ret);
+		return;
+	}
+	memset(ret, 0, offsetof(struct code_description, frames));
+	ret->address = ret->function_start = offset;
+	ret->segment_limit = INT64_MAX;
+	ret->build_id = ret->module = "";
+}
+
+static uint32_t add_mapping(struct profile *profile, const struct module *module,
+			    const struct code_description *code)
+{
+	char kernel_file[128];
+	if (!module->file)
+		(void)snprintf(kernel_file, sizeof(kernel_file), KERNEL_MAPPING_PREFIX "%s",
+			       code->module);
+	struct mapping mapping = { code->segment_start, code->segment_limit, code->segment_offset };
+	mapping.file = profile_add_string(profile, module->file ? module->file->path : kernel_file);
+	mapping.build_id = profile_add_string(profile, code->build_id);
+	return profile_add_mapping(profile, mapping);
+}
+
+static uint32_t add_nameless_location(struct profile *profile, uint32_t mapping,
+				      const struct module *module,
+				      const struct code_description *code)
+{
+	const char *file = *code->module ? code->module : "[kernel]";
+	if (module->file)
+		file = text_base_name(module->file->path);
+	char name[NAME_MAX + 32];
+	if (code->function_start)
+		(void)snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, file,
+			       code->function_start);
+	return profile_add_named_location(profile, mapping, code->address,
+					  code->function_start ? name : file);
+}
+
+static struct named_site name_site(const struct window *window, const struct site *site)
+{
+	struct profile *profile = window->report.profile;
+	if (site->kind == SITE_CUT) {
+		char name[64];
+		(void)snprintf(name, sizeof(name), TRUNCATED_PREFIX "%s]",
+			       stack_end_text(site->offset));
+		return (struct named_site){ profile_add_named_location(profile, PROFILE_NO_MAPPING,
+								       0, name) };
+	}
+	const struct module *module = module_at(window, site->module);
+	struct code_description code;
+	describe_site(module, site->offset, &code);
+	uint32_t mapping = add_mapping(profile, module, &code);
+	if (!code.nr_frames)
+		return (struct named_site){ add_nameless_location(profile, mapping, module, &code),
+					    true };
+
+	struct line lines[MAX_INLINE_DEPTH];
+	for (unsigned i = 0; i < code.nr_frames; i++) {
+		const struct source_frame *frame = &code.frames[i];
+		struct function function = { profile_add_string(profile, frame->name) };
+		function.system_name = profile_add_string(profile, frame->system_name);
+		function.file = profile_add_string(profile, frame->file);
+		function.start_line = frame->start_line;
+		lines[i] = (struct line){ profile_add_function(profile, function), frame->line };
+	}
+	uint32_t location =
+		profile_add_location(profile, mapping, code.address, lines, code.nr_frames);
+	return (struct named_site){ location, true, true };
+}
+
+void window_finish(struct window *window)
+{
+	struct profile *profile = window->report.profile;
+	struct account *account = &window->report.account;
+	CLEANUP(vec_drop) VEC(struct named_site) named = { 0 };
+	for (uint32_t id = 0; id < intern_count(&window->sites); id++)
+		vec_push(&named, name_site(window, site_at(window, id)));
+
+	CLEANUP(vec_drop) VEC(uint32_t) locations = { 0 };
+	for (uint32_t id = 0; id < intern_count(&window->rows); id++) {
+		struct sample sample = *(const struct sample *)intern_bytes(&window->rows, id);
+		const uint32_t *sites = intern_bytes(&window->stacks, sample.stack);
+		size_t len = intern_len(&window->stacks, sample.stack) / sizeof(*sites);
+		const struct row_sum *sum = &window->sums.items[id];
+		vec_reserve(&locations, len);
+		for (size_t i = 0; i < len; i++) {
+			const struct named_site *site = &named.items[sites[i]];
+			locations.items[i] = site->location;
+			account->frames += site->is_frame ? sum->count : 0;
+			account->named_frames += site->has_name ? sum->count : 0;
+		}
+		sample.stack = profile_add_stack(profile, locations.items, len);
+		profile_add_sample(profile, sample, (const int64_t[]){ sum->count, sum->weight });
+	}
+	profile->duration_ns = window->end_ns - window->start_ns;
+	account_annotate(account, profile);
+}

@@ -1,0 +1,39 @@
+/* The samples of one interval. Frames are kept as places in files, and named together at the end.
+ */
+#pragma once
+#include "collect/account.h"
+#include "process/region.h"
+
+struct row_sum {
+	int64_t count, weight;
+};
+
+struct window {
+	struct window *next;
+	struct window_report report;
+	uint64_t start_ns, end_ns; /* The second is 0 while it is open. */
+	size_t nr_pending;	   /* Its samples that wait in the resolver. */
+	bool names_requested;
+
+	struct intern modules, sites, stacks, rows;
+	VEC(struct row_sum) sums;
+};
+
+struct window *window_new(uint64_t start_ns, uint64_t period_ns);
+void window_free(struct window *window);
+
+/* Each returns the id of a site. */
+uint32_t window_user_site(struct window *window, const struct region *region, uint64_t address);
+uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address);
+uint32_t window_cut_site(struct window *window, enum stack_end reason);
+
+/* False once it holds as much as a window may. */
+bool window_has_room(const struct window *window);
+/* @sites run from the leaf; @label_set is in the window's profile. */
+void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
+		uint64_t count, uint64_t weight);
+
+void window_request_names(struct window *window, struct library *library);
+bool window_names_pending(const struct window *window);
+/* Completes the report's profile with the names that are known now. */
+void window_finish(struct window *window);

@@ -1,0 +1,227 @@
+#include "process/binder.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/root.h"
+#include "base/workers.h"
+#include "process/mapped_file.h"
+
+#define RETRY_INTERVAL (30 * SECOND)
+
+struct binder {
+	struct library *library;
+	struct workers *openers;
+	struct watch on_progress;
+	bool warned_of_access;
+};
+
+/* Finds a file; then, only if the library does not know it, opens it for reading. */
+struct look {
+	struct job job;
+	struct binder *binder;
+	struct region *region;
+	struct file_search search;
+	struct found_file found;
+	uint64_t started_ns;
+	int fd, err;
+	char path[];
+};
+
+int binder_new(struct loop *loop, struct library *library, struct watch on_progress,
+	       struct binder **ret)
+{
+	static const struct workers_options openers = {
+		.name = "wick-open",
+		.max_threads = 8,
+		.max_queued = 256,
+		.stall_ns = 50 * MILLISECOND,
+		.hang_ns = 3 * SECOND,
+	};
+	CLEANUP(memory_drop) struct binder *binder = NEW(struct binder);
+	*binder = (struct binder){ .library = library, .on_progress = on_progress };
+	int err = workers_new(loop, &openers, &binder->openers);
+	if (!err)
+		*ret = MOVE(binder);
+	return err;
+}
+
+void binder_free(struct binder *binder)
+{
+	if (!binder)
+		return;
+	workers_free(binder->openers);
+	free(binder);
+}
+
+static void bind_region(struct region *region, struct binary *binary)
+{
+	region->binding = REGION_BOUND;
+	region->binary = binary_share(binary);
+}
+
+/* A file that changed after it was mapped may no longer hold the code that ran. */
+static bool last_look_serves(const struct region *region, uint32_t mount_ns)
+{
+	const struct code_file *file = region->file;
+	if (!file->binary || file->mount_ns != mount_ns || file->opened_ns < region->seen_ns)
+		return false;
+	return file->changed_ns <= clock_to_wall_ns(region->seen_ns) ||
+	       file->changed_ns > clock_wall_ns();
+}
+
+static void give_up(struct binder *binder, struct region *region, int err)
+{
+	struct code_file *file = region->file;
+	region->binding = REGION_UNAVAILABLE;
+	region->retry_ns = clock_now_ns() + RETRY_INTERVAL;
+	if (file->warned)
+		return;
+	file->warned = true;
+	if (err == -ETIMEDOUT) {
+		log_warning("%s is on a filesystem that does not answer; its frames have no names",
+			    file->path);
+	} else if ((err == -EACCES || err == -EPERM) && !binder->warned_of_access) {
+		binder->warned_of_access = true;
+		log_warning(
+			"may not open %s, so it and others like it have no names; give wick CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE",
+			file->path);
+	} else {
+		log_debug("cannot open %s as it was mapped: %s", file->path, strerror(-err));
+	}
+}
+
+/* Takes the reference to @binary. */
+static void record_look(const struct look *look, struct binary *binary)
+{
+	struct region *region = look->region;
+	struct code_file *file = region->file;
+	binary_release(file->binary);
+	file->binary = binary;
+	file->opened_ns = look->started_ns;
+	file->changed_ns = look->found.stamp.changed_ns;
+	file->mount_ns = look->search.mount_ns;
+	file->root_task = look->search.root_task;
+	if (look->found.through_mapping || last_look_serves(region, file->mount_ns))
+		bind_region(region, binary);
+	else
+		give_up(look->binder, region, -ESTALE);
+}
+
+static void end_look(struct look *look, bool cancelled)
+{
+	struct watch on_progress = look->binder->on_progress;
+	look->region->file->opening = false;
+	region_release(look->region);
+	fd_drop(&look->found.path_fd);
+	fd_drop(&look->fd);
+	free(look);
+	if (!cancelled)
+		on_progress.fire(on_progress.context);
+}
+
+static void open_file(struct job *job)
+{
+	struct look *look = CONTAINER_OF(job, struct look, job);
+	look->fd = root_reopen(look->found.path_fd);
+	look->err = MIN(look->fd, 0);
+	fd_drop(&look->found.path_fd);
+}
+
+static void file_opened(struct job *job, bool cancelled)
+{
+	struct look *look = CONTAINER_OF(job, struct look, job);
+	if (!cancelled && look->err) {
+		give_up(look->binder, look->region, look->err);
+	} else if (!cancelled) {
+		const struct file_search *search = &look->search;
+		struct file_origin origin = { look->path, search->mount_ns,
+					      look->found.through_mapping ? search->thread
+									  : search->root_task };
+		struct binary *binary = library_add(look->binder->library, fd_move(&look->fd),
+						    &look->found.stamp, &origin);
+		if (binary)
+			record_look(look, binary);
+		else
+			cancelled = true; /* The library reports progress when it has room again. */
+	}
+	end_look(look, cancelled);
+}
+
+static void find_file(struct job *job)
+{
+	struct look *look = CONTAINER_OF(job, struct look, job);
+	look->started_ns = clock_now_ns();
+	look->err = mapped_file_find(&look->search, &look->found);
+}
+
+static void file_found(struct job *job, bool cancelled)
+{
+	struct look *look = CONTAINER_OF(job, struct look, job);
+	struct binder *binder = look->binder;
+	if (!cancelled && look->err) {
+		give_up(binder, look->region, look->err);
+	} else if (!cancelled) {
+		struct binary *binary = library_find(binder->library, &look->found.stamp);
+		look->job = (struct job){ open_file, file_opened, job->lane };
+		if (binary)
+			record_look(look, binary);
+		else if (!workers_submit(binder->openers, &look->job))
+			return;
+	}
+	end_look(look, cancelled);
+}
+
+static void start_look(struct binder *binder, struct region *region,
+		       const struct file_access *access)
+{
+	struct code_file *file = region->file;
+	size_t path_size = strlen(file->path) + 1;
+	struct look *look = must_calloc(1, sizeof(*look) + path_size);
+	*look = (struct look){
+		.job = { find_file, file_found, file->device },
+		.binder = binder,
+		.region = region_share(region),
+		.search = {
+			.mapping = { region->start, region->end, region->offset, file->device,
+				     file->inode, .path = look->path },
+			.thread = access->thread,
+			.pid = access->process->pid,
+			.parent = access->process->parent,
+			.root_task = file->root_task,
+			.mount_ns = access->mount_ns,
+		},
+		.found.path_fd = -1,
+		.fd = -1,
+	};
+	memcpy(look->path, file->path, path_size);
+	file->opening = true;
+	int err = workers_submit(binder->openers, &look->job);
+	if (err == -ETIMEDOUT)
+		give_up(binder, region, err);
+	if (err)
+		end_look(look, true);
+}
+
+int binder_prepare(struct binder *binder, struct region *region, const struct file_access *access)
+{
+	if (region->binding == REGION_UNAVAILABLE && clock_now_ns() > region->retry_ns)
+		region->binding = REGION_UNBOUND;
+	if (region->binding == REGION_UNBOUND) {
+		if (region->file->source == SOURCE_VDSO) {
+			region->binding = REGION_BOUND;
+			region->binary = library_vdso(binder->library);
+		} else if (last_look_serves(region, access->mount_ns)) {
+			bind_region(region, region->file->binary);
+		} else if (!region->file->opening) {
+			start_look(binder, region, access);
+		}
+	}
+	if (region->binding != REGION_BOUND)
+		return region->binding == REGION_UNBOUND ? -EAGAIN : -ENOENT;
+	enum binary_state state = region->binary ? binary_state(region->binary) : BINARY_READY;
+	if (state == BINARY_PENDING)
+		return -EAGAIN;
+	return state == BINARY_READY ? 0 : -ENOENT;
+}

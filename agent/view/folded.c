@@ -1,0 +1,70 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "view/view.h"
+
+struct folded_line {
+	const char *text;
+	int64_t value;
+};
+
+/* A semicolon or a line break in a name would read as structure. */
+static void append_frame(struct buffer *line, const char *name, bool is_kernel)
+{
+	if (line->len)
+		buffer_append_text(line, ";");
+	size_t room = 4 * strlen(name) + 5;
+	char *printed = text_printable(buffer_reserve(line, room), room, name);
+	for (char *semicolon = printed; (semicolon = strchr(semicolon, ';'));)
+		*semicolon = ':';
+	buffer_truncate(line, line->len + strlen(printed));
+	if (is_kernel)
+		buffer_append_text(line, "_[k]");
+}
+
+static void fold_sample(const struct profile *profile, struct sample sample, struct buffer *line)
+{
+	buffer_truncate(line, 0);
+	append_frame(line, profile_label(profile, sample.label_set, LABEL_COMM), false);
+	size_t len;
+	const uint32_t *stack = profile_stack(profile, sample.stack, &len);
+	while (len--) {
+		const struct location *location = profile_location(profile, stack[len]);
+		for (size_t i = location->nr_lines; i--;) {
+			uint32_t name =
+				profile_function(profile, location->lines[i].function)->name;
+			append_frame(line, profile_string(profile, name),
+				     profile_is_kernel(profile, location));
+		}
+	}
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(((const struct folded_line *)a)->text, ((const struct folded_line *)b)->text);
+}
+
+void view_folded(const struct profile *profile, const struct view_options *options,
+		 struct buffer *out)
+{
+	int samples = profile_find_type(profile, "samples");
+	unsigned type = samples < 0 ? profile->default_type : (unsigned)samples;
+	CLEANUP(intern_drop) struct intern texts = { 0 };
+	CLEANUP(vec_drop) VEC(struct folded_line) lines = { 0 };
+	CLEANUP(buffer_drop) struct buffer line = { 0 };
+	for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++) {
+		fold_sample(profile, profile_sample(profile, sample), &line);
+		uint32_t id = intern_add(&texts, line.data, line.len);
+		while (lines.len <= id)
+			vec_push(&lines, { 0 });
+		lines.items[id].value = saturating_sum(lines.items[id].value,
+						       profile_values(profile, sample)[type]);
+	}
+	for (uint32_t id = 0; id < lines.len; id++)
+		lines.items[id].text = intern_bytes(&texts, id);
+	vec_sort(&lines, compare_lines);
+	VEC_EACH(folded, &lines)
+		if (folded->value && *folded->text)
+			buffer_format(out, "%s %" PRId64 "\n", folded->text, folded->value);
+}

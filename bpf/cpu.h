@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The CPU trigger: a cpu-clock perf event on each CPU. */
+#pragma once
+#include "bpf/sample.h"
+
+/* The kernel's struct bpf_perf_event_data begins with the interrupted registers. */
+SEC("perf_event")
+int sample_cpu(struct user_registers *interrupted)
+{
+	struct cpu_tally *tally = this_cpu_tally();
+	if (!tally)
+		return 0;
+	tally->ticks++;
+	bool is_idle = bpf_get_current_pid_tgid() == 0;
+	walk_slot index = slot_for(PROFILE_CPU);
+	struct slot *slot = slot_at(index);
+	if (is_idle || !slot || !begin_sample(index, PROFILE_CPU, settings.period_ns))
+		return 0;
+	bool in_kernel = (__s64)interrupted->pc < 0;
+	if (in_kernel)
+		slot->key.kernel_stack = take_kernel_stack(interrupted, index, slot);
+	finish_sample(index, slot, tally);
+	return 0;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Everything that crosses between the kernel and the agent. No struct here has padding. */
+#pragma once
+#include "bpf/unwind/state.h"
+
+#define THREAD_NAME_SIZE 16
+
+enum profile_type {
+	PROFILE_CPU,
+	NR_PROFILE_TYPES,
+};
+
+/* One program in one process. A pid alone is not enough: pids are reused, and exec keeps them. */
+struct process_id {
+	__u32 pid; /* In the agent's PID namespace. */
+	__u32 exec_count;
+	__u64 start_ns;
+};
+
+/* A stack's id is a hash of its frames, or one of these. */
+enum {
+	STACK_ID_NONE,		/* As a user stack: inside exec or exit. */
+	STACK_ID_KERNEL_THREAD, /* Only as a user stack. */
+	STACK_ID_LOST,		/* The ring had no room for the frames. */
+	FIRST_STACK_ID = 4,
+};
+
+struct count_key {
+	struct process_id process;
+	__u64 cgroup_id; /* In the unified hierarchy. */
+	char thread_name[THREAD_NAME_SIZE];
+	__u32 profile_type;
+	__u32 label_set; /* Labels that the thread published; 0 for none. */
+	__u64 user_stack, kernel_stack;
+};
+_Static_assert(sizeof(struct count_key) == 64, "padding would make equal keys differ");
+
+struct count_value {
+	__u64 count, weight;
+	__u64 first_ns, last_ns;
+	/* The way to the process's files. Zero where the walk went by tables, which needed them. */
+	__u32 tid, mount_ns;
+};
+
+enum record_type {
+	RECORD_STACK,
+	RECORD_MISS,
+};
+
+struct record_header {
+	__u32 type;
+	__u32 round; /* The number of drains so far. */
+};
+
+/* Sent once in each round, before anything that names its id. Its frames follow, leaf first. */
+struct stack_record {
+	struct record_header header;
+	__u64 id;
+	__u32 nr_frames;
+	__u32 end; /* enum walk_end */
+};
+
+#define MISS_PAGE_SIZE 4096
+#define MAX_MISS_PAGES 32
+
+/* A sample whose walk the host must finish. It is in no count. Its pages follow. */
+struct miss_record {
+	struct record_header header;
+	struct count_key key; /* user_stack holds the frames so far. */
+	struct count_value value;
+	struct walk_state state;
+	__u64 page_addresses[MAX_MISS_PAGES]; /* Zero for one that could not be read. */
+	__u64 nr_pages;
+};
+
+#define MAX_HOT_MAPPINGS 64
+
+struct hot_mapping {
+	__u64 start, end;
+	__u64 code_address; /* Of `start`. */
+};
+
+/* Those mappings of a process that its samples have run through, in ascending order. */
+struct hot_process {
+	__u64 nr_mappings;
+	struct hot_mapping mappings[MAX_HOT_MAPPINGS];
+};
+
+/* Running totals, a cache line for each CPU. Arrays go by the parity of the round. */
+struct cpu_tally {
+	__u64 ticks;
+	__u64 taken[2], counts_full[2];
+	__u64 unused[3];
+};
+
+/* Two bits for each pid, so that the agent and the fork hook never write the same one. */
+#define PID_LIMIT (1 << 22)
+#define PIDS_PER_WORD 32
+#define PID_NAMED 1ULL
+#define PID_FORKED 2ULL
+
+#define MAX_CGROUP_TARGETS 16
+
+struct cgroup_target {
+	__u64 id;
+	__u64 hierarchy; /* As in /proc/self/cgroup; 0 is the unified one. */
+};
+
+/* Fixed before loading, so the verifier drops the code that they rule out. */
+struct settings {
+	__u64 period_ns;
+	__u64 hash_seed;
+	__u64 address_mask;
+	__u64 kernel_stack_size;
+	__u64 ring_size;
+	__u32 pid_namespace; /* Its inode number. */
+	__u32 max_frames, max_kernel_frames;
+	__u32 sent_stacks_mask;
+	__u32 frame_pointers_only;
+	__u32 has_pid_targets, nr_cgroup_targets;
+	__u32 unused;
+	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
+};
+
+/* Shared memory, which the agent writes with no system call. */
+struct control {
+	__u32 round;
+	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
+};

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What every trigger does with the current task: identify it, take its stacks, count. */
+#pragma once
+#include "bpf/miss.h"
+#include "bpf/scope.h"
+
+INLINE_FUNCTION struct cpu_tally *this_cpu_tally(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	return bpf_map_lookup_elem(&tallies, &cpu);
+}
+
+INLINE_FUNCTION walk_slot slot_for(enum profile_type type)
+{
+	return bpf_get_smp_processor_id() * NR_PROFILE_TYPES + type;
+}
+
+/* Fills the slot's key and value. False, before any stack is read, for a task that is no target. */
+GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
+{
+	struct slot *slot = slot_at(index);
+	const struct task_struct *task = current_task();
+	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	__u32 pid = visible_pid((__u64)leader);
+	if (!slot || !pid || !is_target(pid))
+		return false;
+	slot->stack.header.round = control.round;
+	slot->key = (struct count_key){
+		.process = { pid, BPF_CORE_READ(task, self_exec_id),
+			     BPF_CORE_READ(leader, start_time) },
+		.cgroup_id = bpf_get_current_cgroup_id(),
+		.profile_type = type,
+	};
+	bpf_get_current_comm(slot->key.thread_name, sizeof(slot->key.thread_name));
+	__u64 now = bpf_ktime_get_ns();
+	slot->value = (struct count_value){ 1, weight, now, now };
+	return true;
+}
+
+INLINE_FUNCTION bool count_sample(const struct slot *slot, __u32 parity)
+{
+	void *table = bpf_map_lookup_elem(&counts, &parity);
+	if (!table)
+		return false;
+	/* Most keys are new, so inserting comes first. */
+	long err = bpf_map_update_elem(table, &slot->key, &slot->value, BPF_NOEXIST);
+	if (!err)
+		return true;
+	struct count_value *value = bpf_map_lookup_elem(table, &slot->key);
+	if (!value)
+		return false;
+	__sync_fetch_and_add(&value->count, 1);
+	__sync_fetch_and_add(&value->weight, slot->value.weight);
+	if (value->last_ns < slot->value.last_ns)
+		value->last_ns = slot->value.last_ns;
+	return true;
+}
+
+/* Sets the key's user stack. True if the sample has gone to the agent as a miss. */
+INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
+{
+	const struct task_struct *task = current_task();
+	__u32 flags = BPF_CORE_READ(task, flags);
+	if (flags & PF_KTHREAD) {
+		slot->key.user_stack = STACK_ID_KERNEL_THREAD;
+		return false;
+	}
+	/* Inside exec the saved registers may belong to a program that is no longer mapped. */
+	if (slot->key.kernel_stack &&
+	    (flags & PF_EXITING || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
+		return false;
+	if (!begin_user_walk(index))
+		return false;
+
+	begin_stack(&slot->walk, settings.max_frames);
+	int end = walk_to_end(index);
+	slot->key.user_stack = finish_stack(index, end);
+	if (end == WALK_MISS || settings.frame_pointers_only) {
+		slot->value.tid = visible_pid((__u64)task);
+		slot->value.mount_ns = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+	}
+	return end == WALK_MISS && slot->key.user_stack != STACK_ID_LOST && send_miss(index);
+}
+
+/* After begin_sample(), and after the trigger has set the key's kernel stack. */
+INLINE_FUNCTION void finish_sample(walk_slot index, struct slot *slot, struct cpu_tally *tally)
+{
+	__u32 parity = slot->stack.header.round % 2;
+	bool kept = take_user_stack(index, slot) || count_sample(slot, parity);
+	tally->taken[parity]++;
+	if (!kept)
+		tally->counts_full[parity]++;
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Gets from a Go thread's own stack to the goroutine that it works for. */
+#pragma once
+#include "bpf/unwind/core.h"
+
+/* Offsets in the runtime's g and m, the same since Go 1.18. */
+#define GO_G_STACK_LOW 0
+#define GO_G_STACK_HIGH 8
+#define GO_G_M 48
+#define GO_G_SAVED_SP 56
+#define GO_G_SAVED_PC 64
+#define GO_M_G0 0
+/* These two were 8 further on before Go 1.25, whose saved context is a word shorter. */
+#define GO_G_SAVED_LINK 88
+#define GO_M_CURRENT_G 184
+
+/* Where an executable usually keeps g, from the thread pointer. */
+#define GO_TLS_G (ARCH_ARM64 ? 16 : -8)
+
+WALK_INLINE __u64 peek_or_zero(struct walk *walk, __u64 address)
+{
+	__u64 word = 0;
+	return walk_peek(walk, address, &word) ? word : 0;
+}
+
+/* The m of @g, or 0 if @g is no goroutine. */
+WALK_FUNCTION __u64 go_thread_of(walk_slot slot, __u64 g)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk || !g || g % 8)
+		return 0;
+	__u64 m = peek_or_zero(walk, g + GO_G_M);
+	__u64 g0 = m && m != g ? peek_or_zero(walk, m + GO_M_G0) : 0;
+	return g0 && g0 != m && peek_or_zero(walk, g0 + GO_G_M) == m ? m : 0;
+}
+
+/* Reads the heap, so the kernel calls it before it hands a walk to the host. */
+WALK_FUNCTION int go_find_goroutine(walk_slot slot)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return GOROUTINE_NOT_FOUND;
+	__u64 g = 0;
+	get_register(slot, walk, REG_GO_G, &g);
+	__u64 m = go_thread_of(slot, g);
+	if (!m)
+		m = go_thread_of(slot, peek_or_zero(walk, walk->state.thread_pointer + GO_TLS_G));
+	if (!m)
+		return GOROUTINE_NOT_FOUND;
+
+	/* Only the right offset leads to a g that points back at its m. */
+	for (__u64 shift = 0; shift <= 8; shift += 8) {
+		g = peek_or_zero(walk, m + GO_M_CURRENT_G + shift);
+		if (!g || peek_or_zero(walk, g + GO_G_M) != m)
+			continue;
+		struct goroutine *found = &walk->state.goroutine;
+		found->stack_low = peek_or_zero(walk, g + GO_G_STACK_LOW);
+		found->stack_high = peek_or_zero(walk, g + GO_G_STACK_HIGH);
+		found->sp = peek_or_zero(walk, g + GO_G_SAVED_SP);
+		found->pc = peek_or_zero(walk, g + GO_G_SAVED_PC);
+		found->link = peek_or_zero(walk, g + GO_G_SAVED_LINK + shift);
+		return GOROUTINE_FOUND;
+	}
+	return GOROUTINE_NONE;
+}
+
+WALK_INLINE bool on_goroutine_stack(const struct walk_state *state)
+{
+	__u64 sp = state->registers[REG_SP];
+	return sp >= state->goroutine.stack_low && sp < state->goroutine.stack_high;
+}
+
+/* Leaves walk->rule to be applied, unless it sets its kind to RULE_NONE. */
+WALK_FUNCTION int go_switch_stack(walk_slot slot)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return WALK_BAD_READ;
+	struct walk_state *state = &walk->state;
+	if (state->goroutine_state == GOROUTINE_NOT_SOUGHT)
+		state->goroutine_state = go_find_goroutine(slot);
+	if (state->goroutine_state != GOROUTINE_FOUND)
+		return state->goroutine_state == GOROUTINE_NONE ? WALK_ROOT : WALK_BAD_READ;
+	if (on_goroutine_stack(state))
+		return WALK_GOES_ON;
+	set_register(state, REG_SP, state->goroutine.sp);
+	if (walk->rule.kind == RULE_GO_MORESTACK) {
+		return_to(walk, state->goroutine.pc, state->goroutine.sp);
+		if (ARCH_ARM64)
+			set_register(state, ARM64_LR, state->goroutine.link);
+		walk->rule.kind = RULE_NONE;
+	}
+	return WALK_GOES_ON;
+}
+
+/* After the rule of an injected call has been applied: its caller made no call. */
+WALK_INLINE void go_resume_interrupted(struct walk_state *state)
+{
+	state->interrupted = true;
+	if (ARCH_ARM64) {
+		set_spilled(state, ARM64_LR, state->registers[REG_SP]);
+		state->registers[REG_SP] += 16;
+	}
+}

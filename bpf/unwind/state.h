@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A walk in progress. The kernel can stop one and the host can take it up from the same state. */
+#pragma once
+#include <linux/types.h>
+
+#include "bpf/unwind/rule.h"
+
+#define MAX_FRAMES 1000
+#define NR_REGISTERS 32
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_POINTER, /* Native, but found by `--unwind fp`, with no look at any table. */
+};
+
+struct frame {
+	/* An address inside the instruction (so a return address less one), or a runtime's code id.
+	 */
+	__u64 code;
+	/*
+	 * The runtime's own word. For FRAME_NATIVE, the code page whose rules the walk went by, so
+	 * that the agent can tell when the kernel's idea of the mappings was out of date.
+	 */
+	__u32 detail;
+	__u32 kind;
+};
+
+enum walk_end {
+	WALK_GOES_ON,
+	WALK_ROOT,
+	WALK_MISS, /* The next frame needs a table that is not here. */
+	WALK_TOO_DEEP,
+	WALK_NO_RULE,
+	WALK_UNSUPPORTED,
+	WALK_BAD_READ,
+	WALK_BAD_RETURN,
+	WALK_32_BIT,
+};
+
+enum goroutine_state {
+	GOROUTINE_NOT_SOUGHT,
+	GOROUTINE_NOT_FOUND,
+	GOROUTINE_NONE, /* A Go thread that is between goroutines. */
+	GOROUTINE_FOUND,
+};
+
+/* The goroutine that a thread works for, and where it left its own stack. */
+struct goroutine {
+	__u64 stack_low, stack_high;
+	__u64 sp, pc, link;
+};
+
+struct walk_state {
+	__u64 pc;
+	__u64 registers[NR_REGISTERS]; /* By DWARF number. */
+	__u32 known;		       /* A bit for each register whose value can be had. */
+	__u32 spilled; /* Those that hold the address of their value; it is read when needed. */
+	__u64 thread_pointer;
+	struct goroutine goroutine;
+	__u8 goroutine_state;
+	__u8 next_kind;	       /* enum frame_kind: whose walker takes the next step. */
+	__u8 interrupted;      /* pc is where the thread stopped, not a return address. */
+	__u8 by_frame_pointer; /* The last step had no table to go by. */
+	__u8 is_32_bit;
+	__u8 unused[3];
+};
+
+struct walk {
+	struct walk_state state;
+	struct unwind_rule rule; /* Of the frame at hand, */
+	__u32 code_page;	 /* and where that came from. */
+	__u32 nr_frames, max_frames;
+	__u32 unused;
+	__u64 hash;
+	__u64 address_mask; /* Clears pointer authentication codes. */
+};
+
+/*
+ * A code address is a chunk's id above CHUNK_SHIFT and an offset in that chunk below. It names the
+ * same instruction in every process. Zero stands for code that has no file.
+ */
+static inline __u32 code_page_of(__u64 code_address)
+{
+	return code_address >> 12;
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The kernel's build of the walkers: the accessors that bpf/unwind/core.h asks for. */
+#pragma once
+#include "bpf/maps.h"
+
+typedef __u32 walk_slot;
+#define WALK_FUNCTION GLOBAL_FUNCTION
+#define WALK_INLINE INLINE_FUNCTION
+
+INLINE_FUNCTION struct walk *walk_of(walk_slot index)
+{
+	struct slot *slot = slot_at(index);
+	return slot ? &slot->walk : NULL;
+}
+
+INLINE_FUNCTION struct slot *slot_of(struct walk *walk)
+{
+	return (struct slot *)((char *)walk - __builtin_offsetof(struct slot, walk));
+}
+
+INLINE_FUNCTION struct frame *walk_frame(struct walk *walk, __u64 index)
+{
+	OPAQUE(index);
+	return index < MAX_FRAMES ? &slot_of(walk)->frames[index] : NULL;
+}
+
+INLINE_FUNCTION bool walk_peek(struct walk *walk, __u64 address, __u64 *ret)
+{
+	return bpf_probe_read_user(ret, sizeof(*ret), (const void *)address) == 0;
+}
+
+#define NO_BLOCK 1
+
+/* One copy of a block costs less than a helper call for each word in it. */
+INLINE_FUNCTION bool walk_read(walk_slot index, struct walk *walk, __u64 address, __u64 *ret)
+{
+	struct slot *slot = slot_of(walk);
+	__u64 block = address & ~(__u64)(STACK_BLOCK_SIZE - 1);
+	if (address % 8)
+		return false;
+	if (block != slot->block_address) {
+		slot->block_address = NO_BLOCK;
+		if (bpf_probe_read_user(slot->block, STACK_BLOCK_SIZE, (const void *)block))
+			return false;
+		slot->block_address = block;
+	}
+	*ret = slot->block[address % STACK_BLOCK_SIZE / 8];
+	return true;
+}
+
+INLINE_FUNCTION const union chunk_cell *walk_cell(walk_slot index, __u32 cell)
+{
+	return bpf_map_lookup_elem(&chunk_cells, &cell);
+}
+
+#include "bpf/unwind/chunk.h"
+
+GLOBAL_FUNCTION int find_hot_mapping(walk_slot index, __u64 address)
+{
+	struct slot *slot = slot_at(index);
+	const struct hot_process *process =
+		slot ? bpf_map_lookup_elem(&hot_processes, &slot->key.process) : NULL;
+	if (!process)
+		return false;
+	__u64 found = 0;
+	for (__u64 stride = MAX_HOT_MAPPINGS / 2; stride; stride /= 2) {
+		__u64 probe = found + stride;
+		if (probe < process->nr_mappings && process->mappings[probe].start <= address)
+			found = probe;
+	}
+	const struct hot_mapping *mapping = &process->mappings[found];
+	if (address < mapping->start || address >= mapping->end)
+		return false;
+	slot->mapping = *mapping;
+	return true;
+}
+
+/* Sets the walk's rule from the tables. */
+GLOBAL_FUNCTION int find_hot_rule(walk_slot index, __u64 code_address)
+{
+	struct walk *walk = walk_of(index);
+	__u32 id = code_address >> CHUNK_SHIFT;
+	const __u32 *place = bpf_map_lookup_elem(&chunk_places, &id);
+	if (!walk || !place)
+		return false;
+	__u32 first_cell = *place;
+	__u32 rule_cell = chunk_find_rule(index, first_cell, code_address % CHUNK_SPAN);
+	const union chunk_cell *cell = rule_cell ? walk_cell(index, rule_cell) : NULL;
+	if (cell)
+		walk->rule = cell->rule;
+	else
+		walk->rule = (struct unwind_rule){ .kind = RULE_NONE };
+	/* The agent clears a chunk's id before it reuses the cells, so this comes last. */
+	cell = walk_cell(index, first_cell);
+	return cell && cell->header.id == id;
+}
+
+INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 address)
+{
+	struct slot *slot = slot_of(walk);
+	const struct hot_mapping *mapping = &slot->mapping;
+	if (address - mapping->start >= mapping->end - mapping->start &&
+	    !find_hot_mapping(index, address))
+		return WALK_MISS;
+	if (!mapping->code_address) {
+		walk->rule = (struct unwind_rule){ .kind = RULE_NONE };
+		walk->code_page = 0;
+		return WALK_GOES_ON;
+	}
+	/* A code address always has the same rule, so the cache never needs clearing. */
+	__u64 code_address = mapping->code_address + (address - mapping->start);
+	struct cached_rule *cached =
+		&slot->rules[code_address * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	if (cached->code_address == code_address) {
+		walk->rule = cached->rule;
+	} else if (find_hot_rule(index, code_address)) {
+		cached->code_address = code_address;
+		cached->rule = walk->rule;
+	} else {
+		return WALK_MISS;
+	}
+	walk->code_page = code_page_of(code_address);
+	return WALK_GOES_ON;
+}
+
+#include "bpf/unwind/driver.h"

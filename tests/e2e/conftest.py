@@ -1,0 +1,77 @@
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import WICK, WORKLOADS, Recording, run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """One index cache for the whole run, and nothing that the caller's shell has set up."""
+    os.environ["CACHE_DIRECTORY"] = str(tmp_path_factory.mktemp("cache"))
+    for name in list(os.environ):
+        if name.startswith(("SUDO_", "DEBUGINFOD_", "WICK_")) or name.lower().endswith("_proxy"):
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of tests/workloads, once for each set of flags, with no frame pointers."""
+    built = {}
+
+    def compile_once(source, *flags, compiler="gcc", name=None):
+        key = (source, *map(str, flags), compiler, name)
+        if key not in built:
+            source = WORKLOADS / source
+            output = tmp_path_factory.mktemp("built") / (name or source.stem)
+            base = ["-O2", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", "-I", WORKLOADS]
+            result = run(compiler, *base, "-o", output, source, *flags)
+            assert result.returncode == 0, result.stderr
+            built[key] = output
+        return built[key]
+
+    return compile_once
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process in a group of its own, which is killed when the test ends."""
+    started = []
+
+    def start(*command, **options):
+        options = {"stdin": subprocess.DEVNULL, "text": True, "errors": "replace", **options}
+        command = [str(word) for word in command]
+        started.append(subprocess.Popen(command, start_new_session=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture
+def start_record(spawn, tmp_path):
+    """Starts `wick record ARGUMENTS`, after the words of `prefix`. Always give it a target."""
+    numbers = itertools.count()
+
+    def start(*arguments, frequency=999, prefix=(), **options):
+        output = tmp_path / f"profile-{next(numbers)}.pb.gz"
+        log = output.with_suffix(".log")
+        command = [*prefix, WICK, "record", "-F", frequency, "-o", output, *arguments]
+        with log.open("w") as stderr:
+            process = spawn(*command, stdout=subprocess.PIPE, stderr=stderr, **options)
+        return Recording(process, output, log)
+
+    return start
+
+
+@pytest.fixture
+def record(start_record):
+    """Runs `wick record` to its end, as in record("--", program), and returns the profile."""
+    return lambda *arguments, **options: start_record(*arguments, **options).wait()

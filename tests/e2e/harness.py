@@ -1,0 +1,62 @@
+"""Runs wick and the programs that it profiles."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from pprof import Profile
+
+ROOT = Path(__file__).resolve().parents[2]
+WICK = os.environ.get("WICK", str(ROOT / "build" / "wick"))
+WORKLOADS = ROOT / "tests" / "workloads"
+OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+TIMEOUT = 180
+
+
+def run(*command, **options):
+    options = {"capture_output": True, "text": True, "errors": "replace", **options}
+    return subprocess.run([str(word) for word in command], timeout=TIMEOUT, **options)
+
+
+def wait_until(condition, what, timeout=60):
+    """Returns the first true result of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def cpu_seconds(pid):
+    """What the scheduler has charged the live threads of a process."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def burn(pid, seconds):
+    """Waits until a process has used that much more CPU time."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run for {seconds}s")
+
+
+class Recording:
+    """A `wick record` that has started sampling."""
+
+    def __init__(self, process, output, log):
+        self.process, self.output, self.log = process, output, log
+        self.pid = process.pid
+        wait_until(lambda: "sampling at" in log.read_text() or process.poll() is not None, "wick")
+
+    def wait(self, status=0):
+        """The profile, with wick's messages as `log` and the command's output as `stdout`."""
+        stdout, _ = self.process.communicate(timeout=TIMEOUT)
+        assert self.process.returncode == status, self.log.read_text()
+        profile = Profile.read(self.output)
+        profile.path, profile.log, profile.stdout = self.output, self.log.read_text(), stdout
+        return profile
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.wait()
