@@ -33,6 +33,7 @@ struct library {
 	struct debuginfod *debuginfod;
 	uint32_t next_chunk_id;
 	uint64_t nr_releases;
+	uint64_t fetched_ns;	     /* When names were last fetched. */
 	char name[MAX_NAME_LEN + 1]; /* For a description to point at. */
 };
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "binary/errand.h"
 #include "binary/kernel/kernel.h"
+#include "binary/naming/debuginfod.h"
 #include "binary/naming/naming.h"
 
 #define MAX_WAITING_FILES 256
@@ -37,6 +38,7 @@ int library_new(struct loop *loop, const struct library_options *options, struct
 		return err;
 	library->cache = cache_new(options);
 	library->kernel = kernel_new(library);
+	library->debuginfod = debuginfod_new(library, options->debuginfod_urls);
 	*ret = MOVE(library);
 	return 0;
 }
@@ -45,6 +47,7 @@ void library_free(struct library *library)
 {
 	if (!library)
 		return;
+	debuginfod_free(library->debuginfod);
 	errands_drop(library);
 	struct binary *binary;
 	HASHMAP_EACH(binary, &library->binaries)
@@ -123,6 +126,7 @@ static void finish_indexing(struct errand *errand)
 	binary->id = indexing->file.id;
 	binary->index = MOVE(indexing->index);
 	binary->state = BINARY_READY;
+	naming_begin(binary);
 	if (binary->index->first_chunk_id)
 		return;
 	binary->index->first_chunk_id = library->next_chunk_id;

@@ -77,6 +77,8 @@ void library_trim(struct library *library);
 struct binary *binary_share(struct binary *binary);
 void binary_release(struct binary *binary); /* Takes NULL. */
 enum binary_state binary_state(const struct binary *binary);
+/* Says that @task has the file mapped: once it is deleted, only such a task leads to it. */
+void binary_note_origin(struct binary *binary, uint32_t mount_ns, pid_t task);
 
 /*
  * Unwinding. Every chunk of every ready binary has an id of its own, never 0 and never used again;

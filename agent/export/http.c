@@ -1,47 +1,15 @@
 #include "export/http.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/dynamic.h"
+#include "base/curl.h"
 #include "base/log.h"
 #include "base/units.h"
 
 #define MAX_KEPT_HEADERS (32 * KIB)
 /* More than the longest secret, so that an echo of one near the start is whole and gets hidden. */
 #define MAX_KEPT_BODY (96 * KIB)
-
-#define CURL_FUNCTIONS(F)             \
-	F(curl_, global_init)         \
-	F(curl_, version_info)        \
-	F(curl_, slist_append)        \
-	F(curl_, slist_free_all)      \
-	F(curl_, easy_init)           \
-	F(curl_, easy_setopt)         \
-	F(curl_, easy_getinfo)        \
-	F(curl_, easy_strerror)       \
-	F(curl_, easy_cleanup)        \
-	F(curl_, multi_init)          \
-	F(curl_, multi_add_handle)    \
-	F(curl_, multi_perform)       \
-	F(curl_, multi_poll)          \
-	F(curl_, multi_info_read)     \
-	F(curl_, multi_remove_handle) \
-	F(curl_, multi_cleanup)
-
-struct curl {
-	CURL_FUNCTIONS(DYNAMIC_POINTER)
-};
-
-static const char *const symbols[] = { CURL_FUNCTIONS(DYNAMIC_SYMBOL) };
-static const struct dynamic_library libcurl = {
-	.files = (const char *const[]){ "libcurl.so.4", "libcurl-gnutls.so.4", NULL },
-	.package = "libcurl4",
-	.purpose = "push to a backend",
-	.symbols = symbols,
-	.nr_symbols = ARRAY_LEN(symbols),
-};
 
 struct http {
 	struct curl curl;
@@ -120,12 +88,9 @@ static void set_options(struct http *http)
 int http_new(const struct endpoint *endpoint, uint64_t timeout_ns, struct http **ret)
 {
 	struct curl curl;
-	int err = dynamic_open(&libcurl, &curl);
+	int err = curl_open("push to a backend", &curl);
 	if (err)
 		return err;
-	if (curl.global_init(CURL_GLOBAL_DEFAULT))
-		return log_failure(-ELIBBAD,
-				   "libcurl cannot start; check this host's TLS settings");
 	const char *name = endpoint->backend->name;
 	if (endpoint->protocol == PROTOCOL_GRPC &&
 	    !(curl.version_info(CURLVERSION_NOW)->features & CURL_VERSION_HTTP2))

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -83,9 +82,7 @@ struct cache_key cache_derive(const struct cache *cache, struct cache_key key, c
 	buffer_append(&text, &key, sizeof(key));
 	buffer_append(&text, purpose, strlen(purpose) + 1);
 	buffer_append(&text, bytes, len);
-	XXH128_hash_t hash =
-		XXH3_128bits_withSecret(text.data, text.len, cache->secret, CACHE_SECRET_SIZE);
-	return (struct cache_key){ { hash.low64, hash.high64 } };
+	return folder_key(cache, text.data, text.len);
 }
 
 static struct cached_index *map_index(struct cache *cache, struct cache_key key, int fd,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -58,6 +59,12 @@ const char *folder_open(struct cache *cache)
 		return strerror(-err);
 	cache->dir_fd = fd_move(&fd);
 	return NULL;
+}
+
+struct cache_key folder_key(const struct cache *cache, const void *bytes, size_t len)
+{
+	XXH128_hash_t hash = XXH3_128bits_withSecret(bytes, len, cache->secret, CACHE_SECRET_SIZE);
+	return (struct cache_key){ { hash.low64, hash.high64 } };
 }
 
 struct entry_name folder_name(struct cache_key key, const char *ending)

@@ -33,6 +33,9 @@ struct entry_name {
 /* Fills in dir_fd and the secret. Returns NULL, or why the folder cannot be used. */
 const char *folder_open(struct cache *cache);
 
+/* A key that, unlike those of cache_derive(), stays the same in every build of wick. */
+struct cache_key folder_key(const struct cache *cache, const void *bytes, size_t len);
+
 /* @ending is one of "index", "alias", "debug" and "absent". */
 struct entry_name folder_name(struct cache_key key, const char *ending);
 

@@ -83,7 +83,10 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 	char magic[SELFMAG] = "";
 	if (fstat(file->fd, &info) || pread(file->fd, magic, SELFMAG, 0) < 0)
 		return unreadable(-errno, problem);
-	file->stamp = file_stamp_from(&info);
+	struct file_stamp stamp = file_stamp_from(&info);
+	if (memcmp(&stamp, &file->stamp, sizeof(stamp)) == 0 && file->id.words[0])
+		return 0;
+	file->stamp = stamp;
 	file->has_lasting_stamp = !fstatfs(file->fd, &filesystem) && keeps_true_times(&filesystem);
 	if (memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return problem_set(problem, -ENOEXEC, "it is not an ELF file");

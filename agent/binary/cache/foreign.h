@@ -22,7 +22,7 @@ struct foreign_file {
 
 struct file_stamp file_stamp_from(const struct stat *info);
 
-/* Fills in the rest of a file whose `fd` is set. */
+/* Fills in the rest of a file whose `fd` is set. If it already has the right stamp, `id` stays. */
 int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_ns,
 		     struct problem *problem);
 

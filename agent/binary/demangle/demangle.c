@@ -80,8 +80,7 @@ static const char *skip_qualifiers(const char *at)
 	return at;
 }
 
-/* Drops template arguments, ABI tags, and the parameters of enclosing functions and lambdas. */
-static void shorten_cpp(struct buffer *name)
+void shorten_cpp_name(struct buffer *name)
 {
 	static const char anonymous[] = "(anonymous namespace)";
 	char *out = name->data;
@@ -136,13 +135,13 @@ static bool demangle_bare(const char *raw, bool is_short, struct buffer *out)
 	if (raw[1] != 'Z' || !print_with(cplus_demangle_v3_callback, raw, options, out))
 		return false;
 	if (is_short)
-		shorten_cpp(out);
+		shorten_cpp_name(out);
 	return true;
 }
 
 bool demangle(const char *raw, enum demangling style, struct buffer *out)
 {
-	if (style == DEMANGLE_NONE || raw[0] != '_' || (raw[1] != 'Z' && raw[1] != 'R'))
+	if (style == DEMANGLE_NONE || !is_mangled(raw))
 		return false;
 	char bare[MAX_NAME_LEN + 1];
 	size_t len = strnlen(raw, sizeof(bare));

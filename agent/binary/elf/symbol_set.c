@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "binary/demangle/demangle.h"
 #include "binary/elf/symbols.h"
 
 void symbol_set_add(struct symbol_set *set, struct symbol symbol)
@@ -14,11 +15,6 @@ void symbol_set_add(struct symbol_set *set, struct symbol symbol)
 char *symbol_set_keep(struct symbol_set *set, char *block)
 {
 	return vec_push(&set->owned, block);
-}
-
-static bool is_mangled(const char *name)
-{
-	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
 /* Which of two aliases people know: malloc rather than __libc_malloc, free rather than cfree. */

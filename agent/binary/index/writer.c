@@ -21,7 +21,7 @@ static void flush(struct index_writer *writer)
 	buffer_truncate(&writer->pending, 0);
 }
 
-static void append(struct index_writer *writer, const void *bytes, size_t len)
+void index_extend_section(struct index_writer *writer, const void *bytes, size_t len)
 {
 	if (writer->pending.len + len > FLUSH_SIZE)
 		flush(writer);
@@ -37,7 +37,7 @@ static void begin_section(struct index_writer *writer, enum section_id section)
 {
 	static const char zeros[INDEX_ALIGNMENT];
 	writer->section = section;
-	append(writer, zeros, -writer->size % INDEX_ALIGNMENT);
+	index_extend_section(writer, zeros, -writer->size % INDEX_ALIGNMENT);
 	writer->header.sections[section].offset = writer->size;
 	writer->header.sections[section].size = 0;
 }
@@ -48,9 +48,9 @@ void index_writer_init(struct index_writer *writer, int fd)
 		.fd = fd,
 		.header = { INDEX_MAGIC, INDEX_VERSION, NR_SECTIONS },
 	};
-	append(writer, &writer->header, sizeof(writer->header));
+	index_extend_section(writer, &writer->header, sizeof(writer->header));
 	begin_section(writer, SECTION_STRINGS);
-	append(writer, "", 1);
+	index_extend_section(writer, "", 1);
 }
 
 string_ref index_add_string(struct index_writer *writer, const char *text)
@@ -59,8 +59,8 @@ string_ref index_add_string(struct index_writer *writer, const char *text)
 	uint64_t ref = writer->header.sections[SECTION_STRINGS].size;
 	if (!*text || ref > UINT32_MAX)
 		return 0;
-	append(writer, text, strnlen(text, MAX_NAME_LEN));
-	append(writer, "", 1);
+	index_extend_section(writer, text, strnlen(text, MAX_NAME_LEN));
+	index_extend_section(writer, "", 1);
 	return ref;
 }
 
@@ -68,7 +68,7 @@ void index_add_section(struct index_writer *writer, enum section_id section, con
 		       size_t len)
 {
 	begin_section(writer, section);
-	append(writer, bytes, len);
+	index_extend_section(writer, bytes, len);
 }
 
 int index_writer_finish(struct index_writer *writer)

@@ -18,6 +18,8 @@ string_ref index_add_string(struct index_writer *writer, const char *text);
 
 void index_add_section(struct index_writer *writer, enum section_id section, const void *bytes,
 		       size_t len);
+/* Adds to the section that was begun last. */
+void index_extend_section(struct index_writer *writer, const void *bytes, size_t len);
 #define index_add_vec(writer, section, vec) \
 	index_add_section(writer, section, (vec)->items, (vec)->len *vec_item_size(vec))
 
