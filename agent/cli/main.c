@@ -11,6 +11,7 @@ static const struct subcommand {
 	const char *name, *summary;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
+	{ "agent", "Profile continuously, to Pyroscope, Parca, OTLP or local files", agent_main },
 	{ "record", "Profile a command, a process, a cgroup or everything, to a file",
 	  record_main },
 	{ "report", "Print a profile's functions by their cost, or convert it", report_main },

@@ -1,0 +1,145 @@
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/units.h"
+#include "cli/agent_settings.h"
+#include "cli/commands.h"
+#include "export/shelf.h"
+#include "status/routes.h"
+#include "status/status.h"
+
+struct agent {
+	struct status status;
+	bool stopping;
+};
+
+static void log_window(const struct window_report *report)
+{
+	const struct account *account = &report->account;
+	struct short_text length = format_duration(report->profile->duration_ns);
+	if (account->taken)
+		log_info("%" PRIu64 " samples in %s, %.1f%% whole stacks, %" PRIu64 " lost",
+			 account->taken, length.text, account_whole_share(account),
+			 account_lost(account));
+	else
+		log_info("no samples in %s", length.text);
+}
+
+static void deliver(void *context, const struct window_report *report)
+{
+	struct agent *agent = context;
+	status_note_window(&agent->status, report);
+	exporter_offer(agent->status.exporter, report->profile);
+	log_window(report);
+}
+
+static void handle_signal(void *context, const struct signalfd_siginfo *signal)
+{
+	struct agent *agent = context;
+	agent->stopping = true;
+}
+
+/*
+ * Leaves in *@ret_lock_fd a descriptor that keeps other agents out until this process ends. With a
+ * backend the agent can do without the folder, which is then taken out of @options.
+ */
+static int claim_data_dir(struct export_options *options, int *ret_lock_fd)
+{
+	const char *path = options->data_dir;
+	CLEANUP(fd_drop) int fd = shelf_open(path);
+	if (fd < 0 && (options->keep_history || !export_has_backend(options)))
+		return log_failure(
+			fd,
+			"cannot write to %s: %s; %sgive --data-dir a folder that can be written",
+			path, strerror(-fd), geteuid() ? "run as root, or " : "");
+	if (fd < 0) {
+		log_warning(
+			"cannot write to %s: %s; failed pushes will wait in memory only, unless "
+			"--data-dir is a folder that can be written",
+			path, strerror(-fd));
+		options->data_dir = NULL;
+		return 0;
+	}
+	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return log_failure(-EBUSY,
+				   "another agent is using %s; stop it, or give another --data-dir",
+				   path);
+	*ret_lock_fd = fd_move(&fd);
+	return 0;
+}
+
+static void log_start(const struct agent_settings *settings, const struct exporter *exporter,
+		      const struct listener *listener)
+{
+	const char *data_dir = settings->export.data_dir;
+	log_info("sampling at %" PRIu64 " Hz in windows of %s; data in %s",
+		 settings->collector.sampling.frequency,
+		 format_duration(settings->collector.interval_ns).text,
+		 data_dir ? data_dir : "memory");
+	VEC_EACH(outlet, &exporter->outlets)
+		log_info("%s", outlet_description(*outlet));
+	if (listener)
+		log_info("listening on http://%s", address_format(listener_address(listener)).text);
+}
+
+static int sample_until_stopped(struct loop *loop, const struct agent_settings *settings,
+				struct agent *agent)
+{
+	CLEANUP(listener_drop) struct listener *listener = NULL;
+	if (settings->listen.any.sa_family &&
+	    listener_start(&settings->listen, status_routes, &agent->status, &listener))
+		return EXIT_FAILURE;
+
+	struct collector_options options = settings->collector;
+	options.deliver = deliver;
+	options.context = agent;
+	const char *data_dir = settings->export.data_dir;
+	CLEANUP(memory_drop) char *cache_dir = data_dir ? must_format("%s/cache", data_dir) : NULL;
+	if (settings->cache_in_data_dir)
+		options.naming.cache_dir = cache_dir;
+	CLEANUP(collector_drop) struct collector *collector = NULL;
+	if (collector_start(loop, &options, &collector))
+		return EXIT_FAILURE;
+	status_note_start(&agent->status);
+	log_start(settings, agent->status.exporter, listener);
+
+	while (!agent->stopping)
+		loop_run_once(loop);
+	collector_finish(collector);
+	return EXIT_SUCCESS;
+}
+
+int agent_main(int argc, char **argv)
+{
+	CLEANUP(agent_settings_drop) struct agent_settings settings;
+	agent_settings_parse(argc, argv, &settings);
+	struct agent agent = { .status = { .interval_ns = settings.collector.interval_ns,
+					   .frequency = settings.collector.sampling.frequency,
+					   .launched_wall_ns = clock_wall_ns(),
+					   .lock = PTHREAD_MUTEX_INITIALIZER } };
+
+	/* A log reader that goes away must not end the agent. */
+	(void)signal(SIGPIPE, SIG_IGN);
+	CLEANUP(loop_drop) struct loop *loop = NULL;
+	CLEANUP(signals_drop) struct signals *signals = NULL;
+	int err = loop_new(&loop);
+	if (!err)
+		err = signals_new(loop, (const int[]){ SIGTERM, SIGINT, 0 }, handle_signal, &agent,
+				  &signals);
+	if (err)
+		return log_failure(EXIT_FAILURE, "cannot start: %s; raise the limit on open files",
+				   strerror(-err));
+
+	CLEANUP(fd_drop) int lock_fd = -1;
+	CLEANUP(exporter_drop) struct exporter *exporter = NULL;
+	if (claim_data_dir(&settings.export, &lock_fd) ||
+	    exporter_start(&settings.export, &exporter))
+		return EXIT_FAILURE;
+	agent.status.exporter = exporter;
+	return sample_until_stopped(loop, &settings, &agent);
+}
