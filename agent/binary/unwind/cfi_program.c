@@ -207,6 +207,7 @@ bool cfi_run_function(struct builder *builder, const struct cfi_common *common,
 		.state = common->initial,
 	};
 	if (common->is_signal_frame) {
+		vec_push(&builder->possible_trampolines, code.offset);
 		emit_up_to(&machine, machine.end, (struct unwind_rule){ .kind = RULE_SIGNAL });
 		return true;
 	}

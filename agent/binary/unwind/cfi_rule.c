@@ -1,8 +1,8 @@
 #include <dwarf.h>
 
 #include "binary/unwind/cfi.h"
+#include "binary/unwind/registers.h"
 
-#define NO_REGISTER 0xff
 #define MAX_TERMS 4
 #define UNSUPPORTED ((struct unwind_rule){ .kind = RULE_UNSUPPORTED })
 
@@ -171,18 +171,6 @@ struct cfi_column cfi_expression_column(struct cursor expression, bool is_value)
 	};
 }
 
-struct machine_registers {
-	uint8_t sp, nr_general, slots[NR_SAVED_SLOTS];
-	uint32_t others; /* Callee-saved, but with no slot. */
-};
-
-static const struct machine_registers x86_registers = {
-	X86_RSP, 16, { X86_RIP, X86_RBP, X86_RBX, X86_R14 }, 1U << 12 | 1U << 13 | 1U << 15
-};
-static const struct machine_registers arm64_registers = {
-	ARM64_SP, 32, { ARM64_LR, ARM64_FP, ARM64_X19, ARM64_X28 }, 0xffU << 20
-};
-
 /* Restates a column that counts from the CFA, so that it does not depend on the CFA. */
 static struct cfi_column without_cfa(struct cfi_column column, const struct unwind_rule *cfa)
 {
@@ -197,7 +185,7 @@ static struct cfi_column without_cfa(struct cfi_column column, const struct unwi
 }
 
 static int16_t encode_column(struct cfi_column column, const struct unwind_rule *rule,
-			     const struct machine_registers *registers)
+			     const struct registers *registers)
 {
 	if (column.how == CFI_AT_CFA && column.offset != (int16_t)column.offset)
 		column = without_cfa(column, rule);
@@ -233,7 +221,7 @@ static struct unwind_rule cfa_from_stack_pointer(struct cfi_column sp,
 
 struct unwind_rule cfi_rule(const struct cfi_state *state, uint64_t return_column, bool is_arm64)
 {
-	const struct machine_registers *registers = is_arm64 ? &arm64_registers : &x86_registers;
+	const struct registers *registers = registers_of(is_arm64);
 	if (return_column >= CFI_COLUMNS)
 		return UNSUPPORTED;
 	struct cfi_column return_address = state->columns[return_column];

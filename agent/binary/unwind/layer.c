@@ -23,6 +23,8 @@ bool builder_init(struct builder *builder, Elf *elf, struct unwind_table *table)
 void builder_drop(struct builder *builder)
 {
 	vec_free(&builder->rules);
+	vec_free(&builder->entered_by_return);
+	vec_free(&builder->possible_trampolines);
 	hashmap_drop(&builder->rule_numbers);
 }
 
@@ -82,8 +84,12 @@ void layer_append(struct builder *builder, struct layer *layer, uint32_t start, 
 	push_row(layer, end, 0);
 }
 
-struct unwind_rule layer_find(const struct builder *builder, const struct layer *layer,
-			      uint32_t offset, uint32_t *ret_end)
+static uint64_t row_offset(const struct layer *layer, size_t row)
+{
+	return row < layer->rows.len ? layer->rows.items[row].offset : UINT64_MAX;
+}
+
+static size_t row_after(const struct layer *layer, uint32_t offset)
 {
 	size_t low = 0, high = layer->rows.len;
 	while (low < high) {
@@ -93,14 +99,24 @@ struct unwind_rule layer_find(const struct builder *builder, const struct layer 
 		else
 			high = middle;
 	}
-	if (ret_end)
-		*ret_end = low < layer->rows.len ? layer->rows.items[low].offset : UINT32_MAX;
-	return builder->rules.items[low ? layer->rows.items[low - 1].rule : 0];
+	return low;
 }
 
-static uint64_t row_offset(const struct layer *layer, size_t row)
+struct unwind_rule layer_find(const struct builder *builder, const struct layer *layer,
+			      uint32_t offset)
 {
-	return row < layer->rows.len ? layer->rows.items[row].offset : UINT64_MAX;
+	size_t next = row_after(layer, offset);
+	return builder->rules.items[next ? layer->rows.items[next - 1].rule : 0];
+}
+
+bool layer_find_run(const struct layer *layer, uint32_t offset, uint32_t *ret_end)
+{
+	size_t next = row_after(layer, offset);
+	bool is_gap = !next || !layer->rows.items[next - 1].rule;
+	while (!is_gap && layer->rows.items[next].rule)
+		next++;
+	*ret_end = MIN(row_offset(layer, next), UINT32_MAX);
+	return is_gap;
 }
 
 static struct layer take_merged(struct layer *top, struct layer *bottom)
@@ -191,4 +207,9 @@ void layer_write_chunks(struct builder *builder, const struct layer *layer)
 	vec_free(&draft.rows);
 	vec_free(&draft.rules);
 	free(draft.places);
+}
+
+int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }

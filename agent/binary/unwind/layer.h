@@ -16,6 +16,9 @@ struct builder {
 	bool wants_rules, is_arm64;
 	VEC(struct unwind_rule) rules; /* All distinct. The first is RULE_NONE. */
 	struct hashmap rule_numbers;
+	/* File offsets that the sources of rules leave for stubs.c. */
+	VEC(uint32_t) entered_by_return;
+	VEC(uint32_t) possible_trampolines;
 };
 
 /* False if @elf cannot be read; builder_drop() is due either way. */
@@ -38,14 +41,18 @@ uint32_t layer_end(const struct layer *layer);
 /* Any part of the range that lies before layer_end() is ignored. */
 void layer_append(struct builder *builder, struct layer *layer, uint32_t start, uint32_t end,
 		  const struct unwind_rule *rule);
-/* The rule at @offset, and where it ends. @ret_end may be NULL. */
 struct unwind_rule layer_find(const struct builder *builder, const struct layer *layer,
-			      uint32_t offset, uint32_t *ret_end);
+			      uint32_t offset);
+/* Whether @offset has no rule, and how far the same is true of what follows. */
+bool layer_find_run(const struct layer *layer, uint32_t offset, uint32_t *ret_end);
 /* Gives @top the rules of @bottom wherever it has none, and empties @bottom. */
 void layer_fill_from(struct layer *top, struct layer *bottom);
 /* The reverse: the rules of @top replace those of @bottom. Empties @top. */
 void layer_cover_with(struct layer *bottom, struct layer *top);
 void layer_write_chunks(struct builder *builder, const struct layer *layer);
+
+/* For sorting offsets, and whatever starts with one. */
+int compare_offsets(const void *a, const void *b);
 
 /* @distance must be a multiple of 8 that fits; the value is lost otherwise. */
 static inline int16_t saved_value(enum saved_how how, int64_t distance)
@@ -53,15 +60,4 @@ static inline int16_t saved_value(enum saved_how how, int64_t distance)
 	if (distance % 8 || distance < INT16_MIN || distance > INT16_MAX)
 		return SAVED_LOST;
 	return (int16_t)(distance + how);
-}
-
-/* The rule at a function's first instruction. */
-static inline struct unwind_rule rule_at_entry(bool is_arm64)
-{
-	if (is_arm64)
-		return (struct unwind_rule){ .kind = RULE_OFFSET, .cfa_register = ARM64_SP };
-	return (struct unwind_rule){ .kind = RULE_OFFSET,
-				     .cfa_register = X86_RSP,
-				     .cfa_offset = 8,
-				     .saved[SAVED_RETURN] = saved_value(SAVED_AT_CFA, -8) };
 }
