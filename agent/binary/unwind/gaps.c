@@ -44,8 +44,8 @@ static void subtract_known(struct builder *builder, const struct layer *known,
 		for (at = MAX(at, range->start); at < range->end; at = end) {
 			bool is_gap = layer_find_run(known, at, &end);
 			end = MIN(end, range->end);
-			if (!is_gap ||
-			    (builder->image.size > LARGE_FILE && end - at < 16 && !(end % 16)))
+			bool only_aligns = end - at < MIN(end & -end, MAX_PADDING);
+			if (!is_gap || (only_aligns && builder->image.size > LARGE_FILE))
 				continue;
 			end = at + MIN(end - at, GAP_BATCH_SIZE);
 			total += end - at;
@@ -172,6 +172,9 @@ static void sweep(struct gap_batch *batch, const struct gap *gap, struct call_li
 			!batch->builder->is_arm64 && !batch->builder->image.bytes[gap->start + at];
 		if (starts_block && is_zero && !follows_call)
 			next = at + 1;
+		/* Padding after a call more often ends a function than starts a loop. */
+		if (instruction.flow == FLOW_PADDING && follows_call)
+			batch->marks[list->calls.items[list->calls.len - 1].byte] |= MARK_NO_RETURN;
 		if (instruction.flow == FLOW_PADDING || (starts_block && is_zero && !follows_call))
 			continue;
 		if (follows_call)

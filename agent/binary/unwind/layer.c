@@ -119,16 +119,16 @@ bool layer_find_run(const struct layer *layer, uint32_t offset, uint32_t *ret_en
 	return is_gap;
 }
 
+/* Merges in the memory of the larger layer, whose rows first move out of the way. */
 static struct layer take_merged(struct layer *top, struct layer *bottom)
 {
-	struct layer merged = { 0 };
-	if (!top->rows.len || !bottom->rows.len) {
-		struct layer *only = top->rows.len ? top : bottom;
-		merged = *only;
-		*only = (struct layer){ 0 };
-	} else {
-		vec_reserve(&merged.rows, top->rows.len + bottom->rows.len);
-	}
+	struct layer *larger = top->rows.len > bottom->rows.len ? top : bottom;
+	struct layer *smaller = larger == top ? bottom : top;
+	struct layer merged = *larger;
+	vec_reserve(&merged.rows, larger->rows.len + smaller->rows.len);
+	larger->rows.items = memmove(merged.rows.items + smaller->rows.len, merged.rows.items,
+				     larger->rows.len * sizeof(struct layer_row));
+	merged.rows.len = 0;
 	uint32_t top_rule = 0, bottom_rule = 0;
 	for (size_t i = 0, j = 0; i < top->rows.len || j < bottom->rows.len;) {
 		uint64_t offset = MIN(row_offset(top, i), row_offset(bottom, j));
@@ -138,8 +138,8 @@ static struct layer take_merged(struct layer *top, struct layer *bottom)
 			bottom_rule = bottom->rows.items[j++].rule;
 		push_row(&merged, offset, top_rule ? top_rule : bottom_rule);
 	}
-	layer_drop(top);
-	layer_drop(bottom);
+	layer_drop(smaller);
+	*larger = (struct layer){ 0 };
 	return merged;
 }
 

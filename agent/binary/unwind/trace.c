@@ -126,8 +126,9 @@ static bool may_call(const struct frame_state *state, bool is_arm64)
 static void judge_call(struct trace *trace, const struct node *node)
 {
 	const struct frame_state *last = &trace->tracer->nodes.items[node->last_call].state;
+	/* Any frame may make calls, so they do not say whose part some code is. */
 	if (may_call(&node->state, trace->is_arm64))
-		trace->is_supported = true;
+		trace->is_supported |= !trace->belief->origin;
 	else if (node->last_call && node->state.sp != PLACE_UNKNOWN && !trace->is_arm64 &&
 		 may_call(last, false))
 		refute(trace, node->last_call);
