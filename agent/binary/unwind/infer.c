@@ -96,6 +96,8 @@ void infer_rules(struct builder *builder, const struct layer *known, struct laye
 	CLEANUP(gap_list_drop) struct gap_list list;
 	gap_list_find(builder, known, &list);
 	gap_list_add_symbols(&builder->image, &list);
+	if (builder->first_function)
+		vec_push(&list.entries, builder->first_function);
 	for (size_t first = 0; first < list.gaps.len;) {
 		struct gap_batch batch;
 		gap_batch_open(builder, &list, first, &batch);

@@ -19,6 +19,7 @@ struct builder {
 	/* File offsets that the sources of rules leave for stubs.c. */
 	VEC(uint32_t) entered_by_return;
 	VEC(uint32_t) possible_trampolines;
+	uint32_t first_function; /* What the entry stub hands over to, or zero. */
 };
 
 /* False if @elf cannot be read; builder_drop() is due either way. */

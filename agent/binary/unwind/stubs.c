@@ -120,7 +120,7 @@ static bool is_program(const struct builder *builder, uint32_t entry)
 /* With no table, the stub runs up to its first jump, or to a function that it calls. */
 static uint32_t entry_stub_size(const struct search *search, uint32_t entry)
 {
-	const struct builder *builder = search->builder;
+	struct builder *builder = search->builder;
 	VEC_EACH(function, &builder->table->functions)
 		if (function->offset == entry)
 			return function->size;
@@ -135,6 +135,9 @@ static uint32_t entry_stub_size(const struct search *search, uint32_t entry)
 		if (instruction.flow == FLOW_CALL && instruction.has_target &&
 		    instruction.distance > 0)
 			limit = MIN(limit, size + instruction.distance);
+		if (instruction.has_target && instruction.flow != FLOW_BRANCH &&
+		    !builder->first_function)
+			builder->first_function = entry + size + instruction.distance;
 		size += instruction.size;
 		if (!falls_through(&instruction))
 			break;
