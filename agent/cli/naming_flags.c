@@ -10,14 +10,12 @@
 static const char *default_cache_dir(void)
 {
 	static char path[PATH_MAX];
-	const char *chosen = getenv("WICK_CACHE_DIR");
-	if (chosen && *chosen)
-		return strcmp(chosen, "off") == 0 ? NULL : chosen;
+	const char *from_systemd = getenv("CACHE_DIRECTORY");
+	if (from_systemd && *from_systemd == '/' && !strchr(from_systemd, ':'))
+		return from_systemd;
 	if (geteuid() == 0)
 		return "/var/cache/wick";
-	/* systemd's CacheDirectory=, then the XDG rules. */
-	static const char *const places[][2] = { { "CACHE_DIRECTORY", "" },
-						 { "XDG_CACHE_HOME", "/wick" },
+	static const char *const places[][2] = { { "XDG_CACHE_HOME", "/wick" },
 						 { "HOME", "/.cache/wick" } };
 	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
 		const char *base = getenv(places[i][0]);
@@ -70,14 +68,15 @@ static int set_debuginfod(const struct flag *flag, const char *text, void *field
 
 const struct flag naming_flags[] = {
 	{ "cache-dir", 0, "DIR|off",
-	  "where to keep indexes of binaries (/var/cache/wick, or ~/.cache/wick)", set_cache_dir,
+	  "Keep the indexes of binaries here (/var/cache/wick, or ~/.cache/wick).", set_cache_dir,
 	  FIELD(cache_dir) },
-	{ "cache-size", 0, "SIZE", "the most that folder may hold (512MiB)", flag_set_size,
+	{ "cache-size", 0, "SIZE", "The most that this folder may hold (512MiB).", flag_set_size,
 	  FIELD(cache_bytes), MIB, 1024 * GIB },
 	{ "demangle", 0, "short|full|none",
-	  "C++ and Rust names without or with their types, or raw (short)", set_demangling,
+	  "C++ and Rust names without types (short), with them, or raw.", set_demangling,
 	  FIELD(demangling) },
-	{ "debuginfod", 0, "URLS|off", "servers to fetch debug files from ($DEBUGINFOD_URLS)",
-	  set_debuginfod, FIELD(debuginfod_urls) },
+	{ "debuginfod", 0, "URLS|off",
+	  "Fetch missing debug files from these servers ($DEBUGINFOD_URLS).", set_debuginfod,
+	  FIELD(debuginfod_urls) },
 	{ 0 },
 };

@@ -3,8 +3,8 @@
  * llvm-symbolizer does: for tests that compare the two, and for the benchmark.
  */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/root.h"
@@ -14,6 +14,7 @@
 struct settings {
 	struct library_options naming;
 	uint64_t window, task;
+	bool all_fields;
 };
 
 static const struct flag own_flags[] = {
@@ -21,6 +22,8 @@ static const struct flag own_flags[] = {
 	  offsetof(struct settings, window), 1, UINT32_MAX },
 	{ "task", 0, "PID", "look at FILE as this process does", flag_set_count,
 	  offsetof(struct settings, task), 1, INT32_MAX },
+	{ "all-fields", 0, NULL, "add the raw name, the first line and the function's start",
+	  flag_set_true, offsetof(struct settings, all_fields) },
 	{ 0 },
 };
 
@@ -56,21 +59,45 @@ static uint64_t offset_of(struct binary *binary, uint64_t address)
 	return address;
 }
 
-static void print(struct binary *binary, uint64_t offset)
+static void print_text(const char *text)
+{
+	fputs_unlocked(text, stdout);
+	putchar_unlocked('\t');
+}
+
+/* printf() would take longer than all the rest of a warm run. */
+static void print_number(uint64_t number, char after)
+{
+	char digits[24], *at = digits + sizeof(digits);
+	*--at = after;
+	do
+		*--at = (char)('0' + number % 10);
+	while (number /= 10);
+	fwrite_unlocked(at, 1, digits + sizeof(digits) - at, stdout);
+}
+
+static void print(struct binary *binary, uint64_t offset, bool all_fields)
 {
 	struct code_description code;
 	binary_describe(binary, offset, &code);
 	if (!code.nr_frames)
-		printf("\t\t\t0\t0\t%" PRIx64 "\n", code.function_start);
-	for (const struct source_frame *frame = code.frames; frame < code.frames + code.nr_frames;
-	     frame++)
-		printf("%s\t%s\t%s\t%u\t%u\t%" PRIx64 "\n", frame->name, frame->system_name,
-		       frame->file, frame->line, frame->start_line, code.function_start);
-	putchar('\n');
+		code.frames[code.nr_frames++] = (struct source_frame){ "", "", "" };
+	for (unsigned i = 0; i < code.nr_frames; i++) {
+		print_text(code.frames[i].name);
+		print_text(code.frames[i].file);
+		print_number(code.frames[i].line, all_fields ? '\t' : '\n');
+		if (!all_fields)
+			continue;
+		print_text(code.frames[i].system_name);
+		print_number(code.frames[i].start_line, '\t');
+		print_number(code.function_start, '\n');
+	}
+	putchar_unlocked('\n');
 }
 
-static bool name_window(struct loop *loop, struct binary *binary, uint64_t window)
+static bool name_window(struct loop *loop, struct binary *binary, const struct settings *settings)
 {
+	uint64_t window = settings->window;
 	CLEANUP(vec_drop) VEC(uint64_t) offsets = { 0 };
 	for (char line[64]; offsets.len < window && fgets(line, sizeof(line), stdin);)
 		binary_want_name(binary,
@@ -79,9 +106,19 @@ static bool name_window(struct loop *loop, struct binary *binary, uint64_t windo
 	while (binary_names_pending(binary))
 		loop_run_once(loop);
 	VEC_EACH(offset, &offsets)
-		print(binary, *offset);
+		print(binary, *offset, settings->all_fields);
 	library_trim(binary->library);
 	return !fflush(stdout) && offsets.len == window;
+}
+
+/* A child's figure is never below what we had when we started it, so the sum errs upwards. */
+static void log_peak_memory(void)
+{
+	struct rusage own, children;
+	getrusage(RUSAGE_SELF, &own);
+	getrusage(RUSAGE_CHILDREN, &children);
+	log_debug("peak memory: %ld KiB here and %ld KiB in a child", own.ru_maxrss,
+		  children.ru_maxrss);
 }
 
 int main(int argc, char **argv)
@@ -102,6 +139,8 @@ int main(int argc, char **argv)
 		.max_operands = 1
 	};
 	int operand = options_parse(&line, argc, argv);
+	static char output[64 * KIB];
+	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	CLEANUP(loop_drop) struct loop *loop = NULL;
 	struct library *library;
 	if (operand == argc || loop_new(&loop) ||
@@ -110,9 +149,10 @@ int main(int argc, char **argv)
 	struct binary *binary = add_file(library, argv[operand], (pid_t)settings.task);
 	while (binary_state(binary) == BINARY_PENDING)
 		loop_run_once(loop);
-	while (name_window(loop, binary, settings.window))
+	while (name_window(loop, binary, &settings))
 		;
 	binary_release(binary);
 	library_free(library);
+	log_peak_memory();
 	return 0;
 }

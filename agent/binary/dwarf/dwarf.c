@@ -6,7 +6,7 @@
 #include "binary/dwarf/line_table.h"
 
 /* Pages that were read count as our memory, so they are given back after about this many bytes. */
-#define SHED_AFTER (4 * MIB)
+#define SHED_AFTER (2 * MIB)
 #define BYTES_TOUCHED_BY_ROOT (64 * KIB)
 #define BYTES_TOUCHED_BY_NAME (2 * KIB)
 #define FORGET_AFTER MIB
