@@ -31,7 +31,7 @@ struct library {
 	struct kernel *kernel;
 	VEC(struct binary *) wanting; /* Each holds a reference. */
 	struct debuginfod *debuginfod;
-	uint32_t next_chunk_id;
+	uint32_t next_chunk_id, own_mount_ns;
 	uint64_t nr_releases;
 	uint64_t fetched_ns;	     /* When names were last fetched. */
 	char name[MAX_NAME_LEN + 1]; /* For a description to point at. */

@@ -1,10 +1,12 @@
 #include "binary/library.h"
 
 #include <elf.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/root.h"
 #include "binary/errand.h"
 #include "binary/kernel/kernel.h"
 #include "binary/naming/debuginfod.h"
@@ -33,6 +35,7 @@ int library_new(struct loop *loop, const struct library_options *options, struct
 	library->demangling = options->demangling;
 	library->binaries = HASHMAP_OF(struct file_stamp);
 	library->next_chunk_id = 1;
+	library->own_mount_ns = root_namespace_of(getpid());
 	int err = errands_init(library);
 	if (err)
 		return err;
@@ -276,6 +279,22 @@ void binary_release(struct binary *binary)
 {
 	if (binary && !--binary->references)
 		binary->released_at = ++binary->library->nr_releases;
+}
+
+void binary_note_origin(struct binary *binary, const struct file_origin *origin)
+{
+	/* Our own namespace outlasts every other, so a way through it is kept. */
+	struct file_origin *known = &binary->origin;
+	if (!known->mount_ns || !origin->mount_ns ||
+	    (known->mount_ns == binary->library->own_mount_ns &&
+	     origin->mount_ns != known->mount_ns))
+		return;
+	known->mount_ns = origin->mount_ns;
+	known->task = origin->task;
+	if (strcmp(known->path, origin->path) != 0) {
+		free((char *)known->path);
+		known->path = must_strdup(origin->path);
+	}
 }
 
 enum binary_state binary_state(const struct binary *binary)

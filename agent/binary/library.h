@@ -29,6 +29,11 @@ struct library_options {
 /* What a command starts from, before its flags: the user's cache folder and DEBUGINFOD_URLS. */
 struct library_options library_default_options(void);
 
+static inline bool library_uses_debuginfod(const struct library_options *options)
+{
+	return options->debuginfod_urls && *options->debuginfod_urls;
+}
+
 /* One version of one file, as fstat() tells it. */
 struct file_stamp {
 	uint64_t device, inode, size, changed_ns;
@@ -77,8 +82,8 @@ void library_trim(struct library *library);
 struct binary *binary_share(struct binary *binary);
 void binary_release(struct binary *binary); /* Takes NULL. */
 enum binary_state binary_state(const struct binary *binary);
-/* Says that @task has the file mapped: once it is deleted, only such a task leads to it. */
-void binary_note_origin(struct binary *binary, uint32_t mount_ns, pid_t task);
+/* Says where the file was seen again, since the task that first led to it may be gone. */
+void binary_note_origin(struct binary *binary, const struct file_origin *origin);
 
 /*
  * Unwinding. Every chunk of every ready binary has an id of its own, never 0 and never used again;

@@ -12,10 +12,12 @@
 #include "export/shelf.h"
 #include "status/routes.h"
 #include "status/status.h"
+#include "view/nameless.h"
 
 struct agent {
 	struct status status;
-	bool stopping;
+	struct nameless_notes nameless;
+	bool stopping, uses_debuginfod;
 };
 
 static void log_window(const struct window_report *report)
@@ -36,6 +38,7 @@ static void deliver(void *context, const struct window_report *report)
 	status_note_window(&agent->status, report);
 	exporter_offer(agent->status.exporter, report->profile);
 	log_window(report);
+	nameless_tell(&agent->nameless, report->profile, agent->uses_debuginfod);
 }
 
 static void handle_signal(void *context, const struct signalfd_siginfo *signal)
@@ -98,6 +101,7 @@ static int sample_until_stopped(struct loop *loop, const struct agent_settings *
 	struct collector_options options = settings->collector;
 	options.deliver = deliver;
 	options.context = agent;
+	agent->uses_debuginfod = library_uses_debuginfod(&options.naming);
 	const char *data_dir = settings->export.data_dir;
 	CLEANUP(memory_drop) char *cache_dir = data_dir ? must_format("%s/cache", data_dir) : NULL;
 	if (settings->cache_in_data_dir)
@@ -111,6 +115,7 @@ static int sample_until_stopped(struct loop *loop, const struct agent_settings *
 	while (!agent->stopping)
 		loop_run_once(loop);
 	collector_finish(collector);
+	nameless_notes_drop(&agent->nameless);
 	return EXIT_SUCCESS;
 }
 

@@ -14,6 +14,7 @@
 #include "cli/summary.h"
 #include "collect/collector.h"
 #include "profile/copy.h"
+#include "view/nameless.h"
 
 #define DEFAULT_FREQUENCY 99
 #define WINDOW (5 * SECOND)
@@ -202,6 +203,9 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 	profile->comments.len = 0;
 	account_annotate(&recording->account, profile);
 	print_summary(profile, &recording->account);
+	CLEANUP(nameless_notes_drop) struct nameless_notes notes = { 0 };
+	nameless_tell(&notes, profile,
+		      library_uses_debuginfod(&recording->settings->collector.naming));
 	return outputs_write(outputs, profile, &(struct view_options){ 0 });
 }
 

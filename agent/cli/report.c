@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
@@ -20,6 +22,18 @@ static const struct flag view_flags[] = {
 	{ 0 },
 };
 
+struct list_settings {
+	const char *pattern, *source_dir;
+};
+
+static const struct flag list_flags[] = {
+	{ "list", 0, "REGEX", "Show the source lines of the functions that match, with their cost.",
+	  flag_set_text, offsetof(struct list_settings, pattern) },
+	{ "source-dir", 0, "DIR", "Look for source files in this folder first.", flag_set_text,
+	  offsetof(struct list_settings, source_dir) },
+	{ 0 },
+};
+
 static int report(const char *path, const struct output_settings *output,
 		  const struct view_options *view)
 {
@@ -32,15 +46,45 @@ static int report(const char *path, const struct output_settings *output,
 		return EXIT_FAILURE;
 	if (!profile_nr_samples(profile))
 		return log_failure(EXIT_FAILURE, "%s holds no samples", path);
+	if (view->list && !view_listing_has_match(profile, view->list))
+		return log_failure(
+			EXIT_FAILURE,
+			"--list: no function in %s matches; `wick report` without it shows their names",
+			path);
 	return outputs_write(&outputs, profile, view) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int report_listing(const char *path, const struct output_settings *output,
+			  struct view_options view, const struct list_settings *list)
+{
+	if (list->source_dir && access(list->source_dir, X_OK))
+		return log_failure(EXIT_USAGE, "--source-dir: cannot enter %s: %s",
+				   list->source_dir, strerror(errno));
+	regex_t pattern;
+	int err = regcomp(&pattern, list->pattern, REG_EXTENDED | REG_NOSUB);
+	if (err) {
+		char reason[128];
+		regerror(err, &pattern, reason, sizeof(reason));
+		return log_failure(
+			EXIT_USAGE,
+			"--list: %s; give a POSIX extended regular expression, with \\ before any of ()[]*+. that is part of a name",
+			reason);
+	}
+	view.list = &pattern;
+	view.source_dir = list->source_dir;
+	int status = report(path, output, &view);
+	regfree(&pattern);
+	return status;
 }
 
 int report_main(int argc, char **argv)
 {
 	struct view_options view = { .max_rows = DEFAULT_ROWS };
 	struct output_settings output = { 0 };
+	struct list_settings list = { 0 };
 	const struct flag_group groups[] = {
 		{ "View", view_flags, &view },
+		{ "Source lines", list_flags, &list },
 		{ "Output", output_flags, &output },
 		{ 0 },
 	};
@@ -51,6 +95,7 @@ int report_main(int argc, char **argv)
 			"Prints the functions of a pprof file by their cost, or converts it with -o.\n",
 		.examples = "  wick report redis.pb.gz\n"
 			    "  wick report redis.pb.gz --sort cum -n 100\n"
+			    "  wick report redis.pb.gz --list '^dictFind$' --source-dir ~/redis\n"
 			    "  wick report redis.pb.gz -o redis.folded\n",
 		.groups = groups,
 		.max_operands = 1,
@@ -60,10 +105,13 @@ int report_main(int argc, char **argv)
 		vec_push(&output.paths, "-");
 		output.format = output.format ? output.format : "table";
 	}
-	int status =
-		first_operand < argc
-			? report(argv[first_operand], &output, &view)
-			: log_failure(EXIT_USAGE, "give the profile to read: wick report FILE");
+	int status;
+	if (first_operand == argc)
+		status = log_failure(EXIT_USAGE, "give the profile to read: wick report FILE");
+	else if (list.pattern)
+		status = report_listing(argv[first_operand], &output, view, &list);
+	else
+		status = report(argv[first_operand], &output, &view);
 	vec_free(&output.paths);
 	return status;
 }

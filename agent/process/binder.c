@@ -220,6 +220,10 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 	}
 	if (region->binding != REGION_BOUND)
 		return region->binding == REGION_UNBOUND ? -EAGAIN : -ENOENT;
+	if (region->binary)
+		binary_note_origin(region->binary,
+				   &(struct file_origin){ region->file->path, access->mount_ns,
+							  access->thread });
 	enum binary_state state = region->binary ? binary_state(region->binary) : BINARY_READY;
 	if (state == BINARY_PENDING)
 		return -EAGAIN;

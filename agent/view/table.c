@@ -2,9 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "view/values.h"
 #include "view/view.h"
 
 #define MAX_NAME_SHOWN 512
@@ -57,26 +56,6 @@ static int compare_rows(const void *left, const void *right, void *order)
 	return result ? result : strcmp(a->name, b->name);
 }
 
-static struct short_text format_value(const struct profile *profile, int64_t value)
-{
-	const char *unit = profile_string(profile, profile->types[profile->default_type].unit);
-	struct short_text out;
-	if (value > 0 && strcmp(unit, "bytes") == 0)
-		return format_size(value);
-	if (value <= 0 || strcmp(unit, "nanoseconds") != 0)
-		(void)snprintf(out.text, sizeof(out.text), "%" PRId64, value);
-	else if (value < (int64_t)SECOND)
-		out = format_duration(value);
-	else
-		(void)snprintf(out.text, sizeof(out.text), "%.2fs", (double)value / SECOND);
-	return out;
-}
-
-static double percent(int64_t part, int64_t total)
-{
-	return total ? 100.0 * (double)part / (double)total : 0;
-}
-
 void view_table_rows(const struct profile *profile, const struct view_options *options,
 		     struct buffer *out)
 {
@@ -126,5 +105,5 @@ void view_table(const struct profile *profile, const struct view_options *option
 			out, "  %s\n",
 			text_printable(text, sizeof(text), profile_string(profile, *comment)));
 	buffer_append_text(out, "\n");
-	view_table_rows(profile, options, out);
+	(options->list ? view_listing : view_table_rows)(profile, options, out);
 }

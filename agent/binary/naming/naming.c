@@ -207,9 +207,3 @@ bool binary_names_pending(const struct binary *binary)
 	const struct naming *naming = binary->naming;
 	return binary->state == BINARY_PENDING || (naming && naming->is_busy && !naming->is_stuck);
 }
-
-void binary_note_origin(struct binary *binary, uint32_t mount_ns, pid_t task)
-{
-	if (binary->origin.mount_ns == mount_ns)
-		binary->origin.task = task;
-}
