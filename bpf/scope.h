@@ -21,7 +21,12 @@ GLOBAL_FUNCTION __u32 visible_pid(__u64 task_address)
 		return 0;
 	__u32 deepest = BPF_CORE_READ(pid, level);
 	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	for (__u64 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
+	for (__u64 level = 0; level < MAX_PID_LEVELS; level++) {
+		/* Or the compiler merges the two bounds into one that older verifiers cannot
+		 * follow. */
+		OPAQUE(deepest);
+		if (level > deepest)
+			break;
 		const struct upid *number =
 			(const void *)(numbers + level * bpf_core_type_size(struct upid));
 		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
