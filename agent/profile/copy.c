@@ -109,8 +109,7 @@ static uint32_t add_stack(struct copier *copier, uint32_t id)
 	size_t len;
 	const uint32_t *locations = profile_stack(copier->source, id, &len);
 	vec_reserve(&copier->frames, len);
-	/* Root first, so that the executable becomes the first mapping, as pprof expects. */
-	for (size_t i = len; i--;)
+	for (size_t i = 0; i < len; i++)
 		copier->frames.items[i] =
 			copy_once(copier, copier->locations, locations[i], add_location);
 	return profile_add_stack(copier->target, copier->frames.items, len);

@@ -2,9 +2,11 @@
 #include "profile/pprof.h"
 
 #include <pprof.pb-c.h>
+#include <string.h>
 
 #include "base/gzip.h"
 #include "base/protobuf.h"
+#include "base/text.h"
 
 /* Field numbers in Profile. */
 enum {
@@ -19,6 +21,36 @@ enum {
 struct detail {
 	bool lacks_functions, files, lines, inline_frames;
 };
+
+/* The mapping that most stacks start in. pprof takes the first mapping for the executable. */
+static uint32_t find_main_mapping(const struct profile *profile)
+{
+	CLEANUP(memory_drop)
+	uint32_t *nr_roots = must_calloc(intern_count(&profile->mappings), sizeof(*nr_roots));
+	uint32_t best = 0;
+	for (uint32_t id = 0; id < intern_count(&profile->stacks); id++) {
+		size_t len;
+		const uint32_t *stack = profile_stack(profile, id, &len);
+		const struct location *root =
+			len ? profile_location(profile, stack[len - 1]) : NULL;
+		if (!root || root->mapping == PROFILE_NO_MAPPING)
+			continue;
+		const char *file =
+			profile_string(profile, profile_mapping(profile, root->mapping)->file);
+		if (*file != '[' && !strstr(text_base_name(file), ".so") &&
+		    ++nr_roots[root->mapping] > nr_roots[best])
+			best = root->mapping;
+	}
+	return best;
+}
+
+/* Trades the main mapping's place with the first one's, in either direction. */
+static uint32_t reordered(uint32_t mapping, uint32_t main_mapping)
+{
+	if (mapping == main_mapping)
+		return 0;
+	return mapping ? mapping : main_mapping;
+}
 
 static Pprof__ValueType wire_value_type(struct value_type type)
 {
@@ -68,8 +100,8 @@ static void note_detail(const struct profile *profile, const struct location *lo
 	}
 }
 
-static void encode_locations(const struct profile *profile, struct detail *details,
-			     struct buffer *out)
+static void encode_locations(const struct profile *profile, uint32_t main_mapping,
+			     struct detail *details, struct buffer *out)
 {
 	CLEANUP(vec_drop) VEC(Pprof__Line) lines = { 0 };
 	CLEANUP(vec_drop) VEC(Pprof__Line *) pointers = { 0 };
@@ -79,7 +111,7 @@ static void encode_locations(const struct profile *profile, struct detail *detai
 		wire.id = id + 1;
 		wire.address = location->address;
 		if (location->mapping != PROFILE_NO_MAPPING) {
-			wire.mapping_id = location->mapping + 1;
+			wire.mapping_id = reordered(location->mapping, main_mapping) + 1;
 			note_detail(profile, location, &details[location->mapping]);
 		}
 		wire.n_line = location->nr_lines;
@@ -95,13 +127,14 @@ static void encode_locations(const struct profile *profile, struct detail *detai
 	}
 }
 
-static void encode_mappings(const struct profile *profile, const struct detail *details,
-			    struct buffer *out)
+static void encode_mappings(const struct profile *profile, uint32_t main_mapping,
+			    const struct detail *details, struct buffer *out)
 {
-	for (uint32_t id = 0; id < intern_count(&profile->mappings); id++) {
+	for (uint32_t place = 0; place < intern_count(&profile->mappings); place++) {
+		uint32_t id = reordered(place, main_mapping);
 		const struct mapping *mapping = profile_mapping(profile, id);
 		Pprof__Mapping wire = PPROF__MAPPING__INIT;
-		wire.id = id + 1;
+		wire.id = place + 1;
 		wire.memory_start = mapping->start;
 		wire.memory_limit = mapping->limit;
 		wire.file_offset = mapping->file_offset;
@@ -163,8 +196,9 @@ void pprof_encode(const struct profile *profile, struct buffer *out)
 	CLEANUP(memory_drop)
 	struct detail *details = must_calloc(intern_count(&profile->mappings), sizeof(*details));
 	encode_samples(profile, out);
-	encode_locations(profile, details, out);
-	encode_mappings(profile, details, out);
+	uint32_t main_mapping = find_main_mapping(profile);
+	encode_locations(profile, main_mapping, details, out);
+	encode_mappings(profile, main_mapping, details, out);
 	encode_functions(profile, out);
 	encode_strings_and_header(profile, out);
 }

@@ -75,3 +75,9 @@ def start_record(spawn, tmp_path):
 def record(start_record):
     """Runs `wick record` to its end, as in record("--", program), and returns the profile."""
     return lambda *arguments, **options: start_record(*arguments, **options).wait()
+
+
+@pytest.fixture(scope="session")
+def worker(build):
+    """A program called NAME that works in NAME_work(); all lie at the same addresses."""
+    return lambda name, *flags: build("named_work.c", f"-DWORK={name}_work", *flags, name=name)

@@ -1,0 +1,129 @@
+"""Samples carry what was true when they were taken, however briefly."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from containers import make_bundle
+from harness import OWN_PID_NAMESPACE, WORKLOADS, burn, wait_until
+
+LOOPS = {
+    "gcc": "for i in $(seq 60); do gcc -O2 -D_GNU_SOURCE -c -o {out} {source}; done",
+    "5 ms processes": "for i in $(seq 700); do {brief} 0.004; done",
+    "shell tools": "for i in $(seq 350); do ls -l /usr/lib | sort | wc -l >{out}; done",
+}
+
+
+@pytest.fixture(scope="module")
+def lifetimes(build):
+    return build("lifetimes.c")
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_short_lived_processes_are_counted_and_whole(record, lifetimes, worker, tmp_path, loop):
+    words = {"out": tmp_path / "out", "source": WORKLOADS / "lifetimes.c", "brief": worker("brief")}
+    command = [lifetimes, "timed", "sh", "-c", LOOPS[loop].format(**words)]
+    profile = record("--", *command, frequency=3999)
+    counted = profile.seconds / float(profile.stdout)
+    print(f"{loop}: {counted:.2%} of CPU time, {profile.whole_share:.2%} whole")
+    assert counted >= 0.99, profile.comments
+    assert profile.whole_share >= 0.97, profile.describe_cut()
+
+
+def test_short_lived_processes_in_a_container_that_outlives_them(record, worker, tmp_path):
+    script = "i=0; while [ $i -lt 200 ]; do /opt/job 0.004; i=$((i+1)); done; /opt/rest 1"
+    programs = {"/opt/job": worker("job"), "/opt/rest": Path(shutil.which("sleep"))}
+    jobs = record("--", *make_bundle(tmp_path, programs, script)).where(service_name="job")
+    assert jobs.whole_share >= 0.97, jobs.describe_cut()
+    assert jobs.under("job_work").seconds == pytest.approx(0.8, rel=0.25)
+
+
+def test_children_that_only_fork(record, lifetimes):
+    children = record("--", lifetimes, "forks").under("in_child")
+    assert children.seconds == pytest.approx(0.9, rel=0.25)
+    assert children.share(lambda s: s.chain("lifetimes") == ["_start", "main", "forks", "in_child"]) == 1
+    assert len({sample.labels["pid"] for sample in children}) > 200
+
+
+def assert_names_match_labels(profile, names, seconds):
+    for name in names:
+        own = profile.under(f"{name}_work")
+        assert own.seconds == pytest.approx(seconds, rel=0.25), profile.describe()
+        for sample in own:
+            assert [sample.labels[key] for key in ("service_name", "comm", "thread")] == [name] * 3
+            assert sample.chain(name) == ["_start", "main", "enter", f"{name}_work"]
+
+
+def test_exec_replaces_code_at_the_same_addresses(record, worker):
+    first, second = worker("first", "-no-pie"), worker("second", "-no-pie")
+    profile = record("--", first, 0.4, second, 0.4, first, 0.01, second, 0.01)
+    assert_names_match_labels(profile, ["first", "second"], 0.41)
+    assert len({sample.labels["pid"] for sample in profile}) == 1
+
+
+def test_a_pid_is_reused(record, lifetimes, worker):
+    programs = [worker("first", "-no-pie"), worker("second", "-no-pie")]
+    profile = record("--", lifetimes, "one_pid", *programs, prefix=OWN_PID_NAMESPACE)
+    assert_names_match_labels(profile.where(pid="77"), ["first", "second"], 0.4)
+
+
+def test_a_reused_pid_is_no_longer_a_target(record, lifetimes, worker, tmp_path):
+    # Pid 77 is first the command's descendant, and then a bystander's.
+    done, rerun = tmp_path / "done", tmp_path / "rerun"
+    scene = f"{lifetimes} one_pid"
+    bystander = f"{scene} {worker('bystander')} {worker('bystander')}"
+    outside = f'(until [ -e {done} ]; do sleep 0.5; done; {bystander}; touch {rerun}) & exec "$@"'
+    inside = f"{scene} {worker('first')} {worker('second')}; touch {done}"
+    inside += f"; until [ -e {rerun} ]; do sleep 0.5; done"
+    profile = record("--", "sh", "-c", inside, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", outside, "sh"])
+    assert profile.where(pid="77").total > 500
+    assert not any("bystander" in text for text in profile.strings)
+
+
+@pytest.mark.parametrize("seconds, times", [(0.002, 600), (0.5, 6)], ids=["briefly", "once hot"])
+def test_libraries_take_turns_at_one_address(record, lifetimes, worker, seconds, times):
+    libraries = [worker(name, "-shared", "-fPIC") for name in ("first", "second")]
+    profile = record("--", lifetimes, "plugins", *libraries, seconds, times)
+    assert len(set(profile.stdout.split())) == 1, "the loader did not reuse the address"
+
+    for name, other in (("first", "second"), ("second", "first")):
+        own = profile.under(f"{name}_work")
+        assert own.under(f"call_{other}").total == 0
+        assert own.under(f"call_{name}").seconds > 0.75 * seconds * times / 2
+    assert {sample.cut for sample in profile.under("enter")} <= {None, "mapping changed"}
+    assert profile.whole_share > (0.99 if seconds < 0.1 else 0.85), profile.describe_cut()
+
+
+def test_a_program_is_rewritten_in_place_between_runs(record, worker, tmp_path):
+    program = tmp_path / "program"
+    script = "".join(
+        f"cat {worker(name, '-no-pie')} >{program}; chmod +x {program}; {program} 0.6 & echo $!; wait;"
+        for name in ("first", "second")
+    )
+    profile = record("--", "sh", "-c", script)
+    for pid, name in zip(profile.stdout.split(), ("first", "second")):
+        assert profile.where(pid=pid).share(lambda s, name=name: f"{name}_work" in s.user) > 0.97
+
+
+def test_threads_outlive_the_main_thread(record, lifetimes):
+    survivor = record("--", lifetimes, "leaderless", 0.6).where(thread="survivor")
+    assert survivor.under("survivor").seconds == pytest.approx(0.6, rel=0.1)
+    assert survivor.whole_share == 1
+    assert {sample.labels["comm"] for sample in survivor} == {"lifetimes"}
+
+
+def test_the_main_thread_left_before_we_came(spawn, start_record, lifetimes):
+    process = spawn(lifetimes, "leaderless", 30)
+    wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{process.pid}/status").read_text(), "its exit")
+    recording = start_record("--pid", process.pid)
+    burn(process.pid, 0.5)
+    profile = recording.stop()
+    assert profile.share(lambda s: "survivor" in s.user and not s.cut) > 0.99, profile.describe()
+
+
+def test_a_new_name_holds_from_when_it_is_set(record, lifetimes):
+    profile = record("--", lifetimes, "renames", b"a;b\n\x1b[2J\xff".decode(errors="surrogateescape"))
+    for function, name in (("before_renaming", "lifetimes"), ("after_renaming", "a;b\n\x1b[2J\ufffd")):
+        labels = {(s.labels["service_name"], s.labels["comm"]) for s in profile.under(function)}
+        assert labels == {("lifetimes", name)}
