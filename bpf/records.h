@@ -19,9 +19,9 @@ struct process_id {
 
 /* A stack's id is a hash of its frames, or one of these. */
 enum {
-	STACK_ID_NONE,		/* As a user stack: inside exec or exit. */
-	STACK_ID_KERNEL_THREAD, /* Only as a user stack. */
-	STACK_ID_LOST,		/* The ring had no room for the frames. */
+	STACK_ID_NONE = 0,	    /* As a user stack: inside exec or exit. */
+	STACK_ID_KERNEL_THREAD = 1, /* Only as a user stack. */
+	STACK_ID_LOST = 2,	    /* The ring had no room for the frames. */
 	FIRST_STACK_ID = 4,
 };
 

@@ -165,9 +165,7 @@ static void end_round(struct collector *collector, struct window *next)
 	report->tables[2] = hot_processes_use(collector->parts.hot);
 	report->tables[3] = resolver_use(collector->resolver);
 
-	/* Samples that still wait hold their process, but not the regions that it has since
-	 * replaced. */
-	process_table_forget(collector->parts.processes,
+	process_table_forget(collector->parts.processes, ended_ns,
 			     ended_ns - MIN(ended_ns, collector->patience_ns));
 	collector->round_start_ns = ended_ns;
 }

@@ -66,7 +66,8 @@ static bool evict_oldest(struct hot_chunks *chunks, uint64_t now)
 	bpf_map_delete_elem(chunks->layout->chunk_places_fd, &chunk->id);
 	hashmap_remove(&chunks->by_id, &chunk->id);
 	chunks->used_cells -= chunk->nr_cells;
-	chunks->oldest = (chunks->oldest + 1) % chunks->layout->max_chunks;
+	if (++chunks->oldest == chunks->layout->max_chunks)
+		chunks->oldest = 0;
 	return true;
 }
 

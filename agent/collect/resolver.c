@@ -61,7 +61,7 @@ void resolver_free(struct resolver *resolver)
 static const void *store_bytes(char **room, const void *bytes, size_t len)
 {
 	void *copy = *room;
-	if (len)
+	if (bytes)
 		*room = mempcpy(copy, bytes, len);
 	return copy;
 }
@@ -140,14 +140,18 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	    binder_prepare(parts->binder, pending->awaited, &placement->access) == -EAGAIN)
 		return -EAGAIN;
 	err = place_stack(placement, pending->user, pending->miss);
-	if (err)
+	if (err) {
 		await_region(resolver, pending);
-	else if (pending->miss)
+		return err;
+	}
+	if (placement->end == STACK_MAPPINGS_UNKNOWN)
+		process_table_recheck(parts->processes, pending->process);
+	if (pending->miss)
 		hot_processes_note_miss(parts->hot, pending->process, placement->frames,
 					placement->nr_frames);
 	else
 		hot_processes_note_hit(parts->hot, pending->process, pending->value.last_ns);
-	return err;
+	return 0;
 }
 
 static void add_to_window(const struct resolver *resolver, const struct pending *pending)

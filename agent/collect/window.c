@@ -217,9 +217,10 @@ void window_finish(struct window *window)
 {
 	struct profile *profile = window->report.profile;
 	struct account *account = &window->report.account;
-	CLEANUP(vec_drop) VEC(struct named_site) named = { 0 };
+	CLEANUP(memory_drop)
+	struct named_site *named = must_calloc(intern_count(&window->sites), sizeof(*named));
 	for (uint32_t id = 0; id < intern_count(&window->sites); id++)
-		vec_push(&named, name_site(window, site_at(window, id)));
+		named[id] = name_site(window, site_at(window, id));
 
 	CLEANUP(vec_drop) VEC(uint32_t) locations = { 0 };
 	for (uint32_t id = 0; id < intern_count(&window->rows); id++) {
@@ -229,7 +230,7 @@ void window_finish(struct window *window)
 		const struct row_sum *sum = &window->sums.items[id];
 		vec_reserve(&locations, len);
 		for (size_t i = 0; i < len; i++) {
-			const struct named_site *site = &named.items[sites[i]];
+			const struct named_site *site = &named[sites[i]];
 			locations.items[i] = site->location;
 			account->frames += site->is_frame ? sum->count : 0;
 			account->named_frames += site->has_name ? sum->count : 0;

@@ -10,6 +10,7 @@
 
 #define FROM_THE_START 1
 #define MIN_READ_INTERVAL SECOND
+#define RECHECK_INTERVAL (5 * SECOND)
 
 struct reading {
 	struct job job;
@@ -318,30 +319,38 @@ int process_table_prepare(struct process_table *table, struct process *process, 
 		       : -ESRCH;
 }
 
+void process_table_recheck(struct process_table *table, struct process *process)
+{
+	if (!process->reading && !process->ended_ns && !process->exited_ns &&
+	    clock_now_ns() - process->read_ns > RECHECK_INTERVAL)
+		start_reading(table, process);
+}
+
 static bool is_gone(pid_t pid)
 {
 	return kill(pid, 0) && errno == ESRCH;
 }
 
 /* Returns how many programs of this pid are kept. */
-static size_t forget_history(struct process *process, uint64_t before_ns)
+static size_t forget_history(struct process *process, uint64_t drained_ns, uint64_t resolved_ns)
 {
 	size_t kept = 0;
 	for (; process; process = process->earlier, kept++) {
-		address_space_forget(&process->space, before_ns);
-		if (process->earlier && process->earlier->ended_ns < before_ns)
+		address_space_forget(&process->space, resolved_ns);
+		if (process->earlier && process->earlier->ended_ns < drained_ns)
 			process_release(MOVE(process->earlier));
 	}
 	return kept;
 }
 
-void process_table_forget(struct process_table *table, uint64_t before_ns)
+void process_table_forget(struct process_table *table, uint64_t drained_ns, uint64_t resolved_ns)
 {
 	CLEANUP(vec_drop) struct pid_list gone = { 0 };
 	table->size = 0;
 	struct process *process;
 	HASHMAP_EACH(process, &table->newest) {
-		if (process->exited_ns && process->exited_ns < before_ns && is_gone(process->pid)) {
+		if (process->exited_ns && process->exited_ns < drained_ns &&
+		    is_gone(process->pid)) {
 			process->ended_ns = process->exited_ns;
 			vec_push(&gone, process->pid);
 			continue;
@@ -349,7 +358,7 @@ void process_table_forget(struct process_table *table, uint64_t before_ns)
 		/* Its exit may be among the lost events. */
 		if (!process->exited_ns && process->doubted_from_ns && is_gone(process->pid))
 			process->exited_ns = clock_now_ns();
-		table->size += forget_history(process, before_ns);
+		table->size += forget_history(process, drained_ns, resolved_ns);
 	}
 	VEC_EACH(pid, &gone)
 		process_release(hashmap_remove(&table->newest, pid));

@@ -39,6 +39,12 @@ struct process *process_table_identify(struct process_table *table, const struct
 /* 0 if the mappings at @time_ns are known, -EAGAIN while they are being read, else -ESRCH. */
 int process_table_prepare(struct process_table *table, struct process *process, uint64_t time_ns);
 
-/* No sample from before @before_ns will come any more. */
-void process_table_forget(struct process_table *table, uint64_t before_ns);
+/* Reads /proc again, unless it did lately: mremap() moves code with no event to say so. */
+void process_table_recheck(struct process_table *table, struct process *process);
+
+/*
+ * No sample from before @drained_ns will come any more. Those that came hold their process, and may
+ * need its mappings back to @resolved_ns.
+ */
+void process_table_forget(struct process_table *table, uint64_t drained_ns, uint64_t resolved_ns);
 size_t process_table_size(const struct process_table *table);

@@ -80,7 +80,14 @@ def without(*capabilities):
     return ["setpriv", "--bounding-set", dropped, "--inh-caps", "-all"]
 
 
-HIDE_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]
+HIDE_BTF = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-c",
+    'mount -t tmpfs none /sys/kernel/btf && exec "$@"',
+    "-",
+]
 
 
 @pytest.mark.parametrize("command", ["check", "record"])
@@ -223,7 +230,10 @@ def test_report_has_flat_and_cumulative_shares(recorded):
 def test_report_reads_plain_pprof_and_names_damage(recorded, tmp_path):
     packed = recorded.path.read_bytes()
     table = run(WICK, "report", recorded.path).stdout
-    assert run(WICK, "report", "-", input=gzip.decompress(packed), text=False, errors=None).stdout == table.encode()
+    assert (
+        run(WICK, "report", "-", input=gzip.decompress(packed), text=False, errors=None).stdout
+        == table.encode()
+    )
     damaged = tmp_path / "damaged.pb.gz"
     for data, phrase in [
         (packed[:-20], "cut short"),

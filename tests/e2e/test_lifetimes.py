@@ -42,7 +42,10 @@ def test_short_lived_processes_in_a_container_that_outlives_them(record, worker,
 def test_children_that_only_fork(record, lifetimes):
     children = record("--", lifetimes, "forks").under("in_child")
     assert children.seconds == pytest.approx(0.9, rel=0.25)
-    assert children.share(lambda s: s.chain("lifetimes") == ["_start", "main", "forks", "in_child"]) == 1
+    assert (
+        children.share(lambda s: s.chain("lifetimes") == ["_start", "main", "forks", "in_child"])
+        == 1
+    )
     assert len({sample.labels["pid"] for sample in children}) > 200
 
 
@@ -76,7 +79,9 @@ def test_a_reused_pid_is_no_longer_a_target(record, lifetimes, worker, tmp_path)
     outside = f'(until [ -e {done} ]; do sleep 0.5; done; {bystander}; touch {rerun}) & exec "$@"'
     inside = f"{scene} {worker('first')} {worker('second')}; touch {done}"
     inside += f"; until [ -e {rerun} ]; do sleep 0.5; done"
-    profile = record("--", "sh", "-c", inside, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", outside, "sh"])
+    profile = record(
+        "--", "sh", "-c", inside, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", outside, "sh"]
+    )
     assert profile.where(pid="77").total > 500
     assert not any("bystander" in text for text in profile.strings)
 
@@ -93,6 +98,12 @@ def test_libraries_take_turns_at_one_address(record, lifetimes, worker, seconds,
         assert own.under(f"call_{name}").seconds > 0.75 * seconds * times / 2
     assert {sample.cut for sample in profile.under("enter")} <= {None, "mapping changed"}
     assert profile.whole_share > (0.99 if seconds < 0.1 else 0.85), profile.describe_cut()
+
+
+def test_code_that_moves_with_no_record_is_found_again(record, lifetimes, worker):
+    profile = record("--", lifetimes, "moves", worker("first", "-shared", "-fPIC"))
+    assert profile.share(lambda s: s.user[-3:] == ["main", "moves", "spin"]) > 0.5
+    assert {sample.cut for sample in profile} <= {None, "mappings unknown"}
 
 
 def test_a_program_is_rewritten_in_place_between_runs(record, worker, tmp_path):
@@ -123,7 +134,12 @@ def test_the_main_thread_left_before_we_came(spawn, start_record, lifetimes):
 
 
 def test_a_new_name_holds_from_when_it_is_set(record, lifetimes):
-    profile = record("--", lifetimes, "renames", b"a;b\n\x1b[2J\xff".decode(errors="surrogateescape"))
-    for function, name in (("before_renaming", "lifetimes"), ("after_renaming", "a;b\n\x1b[2J\ufffd")):
+    profile = record(
+        "--", lifetimes, "renames", b"a;b\n\x1b[2J\xff".decode(errors="surrogateescape")
+    )
+    for function, name in (
+        ("before_renaming", "lifetimes"),
+        ("after_renaming", "a;b\n\x1b[2J\ufffd"),
+    ):
         labels = {(s.labels["service_name"], s.labels["comm"]) for s in profile.under(function)}
         assert labels == {("lifetimes", name)}

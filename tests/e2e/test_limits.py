@@ -47,8 +47,12 @@ def stall(recording, pid, seconds):
     os.kill(recording.pid, signal.SIGCONT)
 
 
-def test_under_overload_every_sample_is_delivered_or_counted_as_lost(build, spawn, start_record, worker):
-    script = f"read go; {build('wander.c')} 30 & echo $!; read go; kill $!; exec {worker('later')} 1"
+def test_under_overload_every_sample_is_delivered_or_counted_as_lost(
+    build, spawn, start_record, worker
+):
+    script = (
+        f"read go; {build('wander.c')} 30 & echo $!; read go; kill $!; exec {worker('later')} 1"
+    )
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     recording = start_record("--pid", shell.pid, "--count-entries", 256, "--buffer-size", "256KiB")
     print(file=shell.stdin, flush=True)

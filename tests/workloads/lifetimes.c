@@ -140,6 +140,20 @@ static int floods(char **arguments)
 	return execv(arguments[0], arguments);
 }
 
+/* moves LIBRARY: runs a self-contained function of it after moving its page. */
+static OWN_FRAME int moves(char **arguments)
+{
+	char *spin = dlsym(dlopen(arguments[0], RTLD_NOW), "spin");
+	size_t page_size = getpagesize(), within = (size_t)spin % page_size;
+	char *room = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (mremap(spin - within, page_size, page_size, MREMAP_MAYMOVE | MREMAP_FIXED, room) !=
+	    room)
+		return 1;
+	while (thread_cpu_seconds() < 2)
+		((void (*)(void))(room + within))();
+	_exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -148,7 +162,7 @@ int main(int argc, char **argv)
 	} scenes[] = {
 		{ "timed", timed },	{ "forks", forks },	{ "plugins", plugins },
 		{ "one_pid", one_pid }, { "renames", renames }, { "leaderless", leaderless },
-		{ "floods", floods },
+		{ "floods", floods },	{ "moves", moves },
 	};
 	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
 		if (strcmp(argv[1], scenes[i].name) == 0)

@@ -12,6 +12,14 @@
 #endif
 
 void enter(double seconds);
+void spin(void);
+
+/* Refers to nothing else, so it runs at any address. */
+__attribute__((aligned(64))) void spin(void)
+{
+	for (int i = 0; i < 1000000; i++)
+		STAY();
+}
 
 static OWN_FRAME void WORK(double seconds)
 {
