@@ -89,8 +89,9 @@ GLOBAL_FUNCTION int plan_copy(walk_slot index)
 		second_sp = find_interrupted_stack(index, alternate, size);
 	} else {
 		plan_pages(index, sp, find_stack_top(index, sp));
-		if (state->goroutine_state == GOROUTINE_FOUND && !on_goroutine_stack(state))
-			second_sp = state->goroutine.sp;
+		if (state->goroutine_state == GOROUTINE_FOUND)
+			second_sp = on_goroutine_stack(state) ? state->goroutine.callback_sp
+							      : state->goroutine.sp;
 	}
 	if (second_sp)
 		plan_pages(index, second_sp, find_stack_top(index, second_sp));

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Gets from a Go thread's own stack to the goroutine that it works for. */
 #pragma once
-#include "bpf/unwind/core.h"
+#include "bpf/unwind/frame_pointer.h"
 
 /* Offsets in the runtime's g and m, the same since Go 1.18. */
 #define GO_G_STACK_LOW 0
@@ -13,6 +13,9 @@
 /* These two were 8 further on before Go 1.25, whose saved context is a word shorter. */
 #define GO_G_SAVED_LINK 88
 #define GO_M_CURRENT_G 184
+
+/* Where the frame of runtime.cgocallback keeps the stack pointer of the callback before it. */
+#define GO_CALLBACK_OUTER_SP (ARCH_ARM64 ? 16 : 0)
 
 /* Where an executable usually keeps g, from the thread pointer. */
 #define GO_TLS_G (ARCH_ARM64 ? 16 : -8)
@@ -32,6 +35,16 @@ WALK_FUNCTION __u64 go_thread_of(walk_slot slot, __u64 g)
 	__u64 m = peek_or_zero(walk, g + GO_G_M);
 	__u64 g0 = m && m != g ? peek_or_zero(walk, m + GO_M_G0) : 0;
 	return g0 && g0 != m && peek_or_zero(walk, g0 + GO_G_M) == m ? m : 0;
+}
+
+/* A callback leaves its frame as the thread's saved place, and the earlier place in that frame. */
+WALK_FUNCTION __u64 go_find_callback(walk_slot slot, __u64 m)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return 0;
+	__u64 sp = peek_or_zero(walk, peek_or_zero(walk, m + GO_M_G0) + GO_G_SAVED_SP);
+	return peek_or_zero(walk, sp + GO_CALLBACK_OUTER_SP) - sp < MAX_FRAME_SIZE ? sp : 0;
 }
 
 /* Reads the heap, so the kernel calls it before it hands a walk to the host. */
@@ -59,6 +72,7 @@ WALK_FUNCTION int go_find_goroutine(walk_slot slot)
 		found->sp = peek_or_zero(walk, g + GO_G_SAVED_SP);
 		found->pc = peek_or_zero(walk, g + GO_G_SAVED_PC);
 		found->link = peek_or_zero(walk, g + GO_G_SAVED_LINK + shift);
+		found->callback_sp = go_find_callback(slot, m);
 		return GOROUTINE_FOUND;
 	}
 	return GOROUTINE_NONE;
@@ -91,6 +105,29 @@ WALK_FUNCTION int go_switch_stack(walk_slot slot)
 		walk->rule.kind = RULE_NONE;
 	}
 	return WALK_GOES_ON;
+}
+
+/*
+ * runtime.cgocallback has a frame on both stacks. This moves to the one under the C code, and notes
+ * where the goroutine goes on. If that cannot be read, the walk passes over the C frames.
+ */
+WALK_FUNCTION int go_leave_callback(walk_slot slot)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return 0;
+	struct walk_state *state = &walk->state;
+	struct goroutine *goroutine = &state->goroutine;
+	if (state->goroutine_state == GOROUTINE_NOT_SOUGHT)
+		state->goroutine_state = go_find_goroutine(slot);
+	__u64 outer_sp = 0;
+	if (state->goroutine_state != GOROUTINE_FOUND || !on_goroutine_stack(state) ||
+	    !walk_read(slot, walk, goroutine->callback_sp + GO_CALLBACK_OUTER_SP, &outer_sp))
+		return 0;
+	goroutine->sp = state->registers[REG_SP] + walk->rule.cfa_offset;
+	set_register(state, REG_SP, goroutine->callback_sp);
+	goroutine->callback_sp = outer_sp;
+	return 0;
 }
 
 /* After the rule of an injected call has been applied: its caller made no call. */

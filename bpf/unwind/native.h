@@ -100,6 +100,22 @@ WALK_INLINE int find_bases(walk_slot slot, struct walk *walk, struct frame_bases
 	return WALK_GOES_ON;
 }
 
+/* An arm64 entry stub may clear the frame pointer and the link register, and leave by a jump. */
+WALK_FUNCTION int end_at_zero(walk_slot slot)
+{
+	struct walk *walk = walk_of(slot);
+	__u64 fp = 0;
+	return ARCH_ARM64 && walk && !get_register(slot, walk, REG_FP, &fp) && !fp
+		       ? WALK_ROOT
+		       : WALK_BAD_RETURN;
+}
+
+WALK_INLINE bool is_new_thread(walk_slot slot, struct walk *walk)
+{
+	__u64 result = 0;
+	return !get_register(slot, walk, 0, &result) && !result;
+}
+
 /* x86-64 has no link register, so the return address passes through a spare number there. */
 #define REG_RETURN (ARCH_ARM64 ? ARM64_LR : X86_RIP)
 
@@ -127,7 +143,7 @@ WALK_FUNCTION int apply_rule(walk_slot slot)
 			return end;
 		state->known &= ~REGISTER_BIT(REG_RETURN);
 	}
-	if (!pc || (pc == state->pc && bases.cfa == state->registers[REG_SP]))
+	if (pc == state->pc && bases.cfa == state->registers[REG_SP])
 		return WALK_BAD_RETURN;
 
 	/* The frame pointer comes last, since the others may be saved relative to it. */
@@ -137,6 +153,8 @@ WALK_FUNCTION int apply_rule(walk_slot slot)
 	if (rule->flags & RULE_CLOBBERS_OTHERS)
 		state->known &= ~OTHER_CALLEE_SAVED;
 	return_to(walk, pc, bases.cfa);
+	if (!state->pc)
+		return end_at_zero(slot);
 	if (rule->kind == RULE_GO_INJECTED)
 		go_resume_interrupted(state);
 	return WALK_GOES_ON;
@@ -150,6 +168,11 @@ WALK_INLINE int leave_frame(walk_slot slot, struct walk *walk)
 	case RULE_DEREF_INDEXED:
 	case RULE_PLT:
 	case RULE_GO_INJECTED:
+		return apply_rule(slot);
+	case RULE_CLONE:
+		return is_new_thread(slot, walk) ? WALK_ROOT : apply_rule(slot);
+	case RULE_GO_CALLBACK:
+		go_leave_callback(slot);
 		return apply_rule(slot);
 	case RULE_ROOT:
 		return WALK_ROOT;
@@ -170,15 +193,16 @@ WALK_INLINE int leave_frame(walk_slot slot, struct walk *walk)
 
 WALK_INLINE int native_step(walk_slot slot, struct walk *walk)
 {
-	const struct walk_state *state = &walk->state;
-	/* A call may be its function's last instruction, so a return address is looked up less one.
-	 */
+	struct walk_state *state = &walk->state;
+	/* A call may be the end of its function, so a return address is looked up less one. */
 	__u64 address = state->pc - !state->interrupted;
 	int end = walk_find_rule(slot, walk, address);
 	if (end)
 		return end == WALK_BAD_RETURN && state->by_frame_pointer ? WALK_NO_RULE : end;
-	if (walk->rule.flags & RULE_ENTERED_BY_RETURN)
-		address = state->pc;
+	if (walk->rule.flags & RULE_ENTERED_BY_RETURN && !state->interrupted) {
+		state->interrupted = true;
+		return WALK_GOES_ON;
+	}
 	if (!push_frame(walk, FRAME_NATIVE, address, walk->code_page))
 		return WALK_TOO_DEEP;
 	return state->is_32_bit ? WALK_32_BIT : leave_frame(slot, walk);

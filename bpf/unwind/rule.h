@@ -59,6 +59,10 @@ enum rule_kind {
 	RULE_GO_MORESTACK,
 	/* As RULE_OFFSET, for a call that Go's signal handler injected (runtime.asyncPreempt). */
 	RULE_GO_INJECTED,
+	/* As RULE_OFFSET, but on a goroutine's stack the caller is C code on the thread's own. */
+	RULE_GO_CALLBACK,
+	/* As RULE_OFFSET, but the root if register 0 is zero: a new thread, back from clone(). */
+	RULE_CLONE,
 };
 
 /* The frame saved callee-saved registers that have no slot, so their values above it are unknown.
@@ -66,7 +70,8 @@ enum rule_kind {
 #define RULE_CLOBBERS_OTHERS 1
 /*
  * Set on the byte before code that is entered by a return rather than a call (a signal trampoline,
- * makecontext's stub), since that byte is where the walker looks up a return address.
+ * makecontext's stub), since that byte is where the walker looks up a return address. It then looks
+ * again at the address itself.
  */
 #define RULE_ENTERED_BY_RETURN 2
 

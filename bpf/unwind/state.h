@@ -49,6 +49,7 @@ enum goroutine_state {
 struct goroutine {
 	__u64 stack_low, stack_high;
 	__u64 sp, pc, link;
+	__u64 callback_sp; /* Where C code last called Go, on the thread's own stack; or zero. */
 };
 
 struct walk_state {

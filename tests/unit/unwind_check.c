@@ -146,6 +146,8 @@ void check_rule(const struct sample_file *file, uint64_t address, const char *wa
 			      rule.operand, rule.deref.after);
 	else
 		buffer_format(&text, "r%d%+d", rule.cfa_register, rule.cfa_offset);
+	if (rule.kind == RULE_CLONE)
+		buffer_append_text(&text, " or-root");
 	if (rule.kind == RULE_PLT)
 		buffer_format(&text, " plt=%d", rule.operand);
 	describe_saved(&text, "return", rule.saved[SAVED_RETURN]);

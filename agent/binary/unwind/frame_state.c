@@ -14,11 +14,6 @@ struct frame_state frame_at_entry(bool is_arm64)
 	};
 }
 
-static bool is_place(int32_t place)
-{
-	return place < PLACE_UNCHANGED;
-}
-
 bool frame_is_linked(const struct frame_state *state)
 {
 	return is_place(state->fp) && state->fp == state->saved[SAVED_FP];
@@ -194,7 +189,7 @@ bool frame_join(struct frame_state *state, const struct frame_state *other)
 	return has_changed;
 }
 
-static int16_t saved_at(int32_t place, const struct unwind_rule *rule)
+int16_t saved_at(int32_t place, const struct unwind_rule *rule)
 {
 	if (!is_place(place))
 		return place == PLACE_UNCHANGED ? SAVED_UNCHANGED : SAVED_LOST;

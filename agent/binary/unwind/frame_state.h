@@ -7,6 +7,11 @@
 #define PLACE_UNKNOWN INT32_MAX
 #define PLACE_UNCHANGED (INT32_MAX - 1)
 
+static inline bool is_place(int32_t place)
+{
+	return place < PLACE_UNCHANGED;
+}
+
 struct frame_state {
 	int32_t sp, fp; /* Where they point. */
 	int32_t saved[NR_SAVED_SLOTS];
@@ -28,3 +33,5 @@ bool frames_agree(const struct frame_state *a, const struct frame_state *b);
 /* Forgets whatever @other does not confirm. False if that was nothing. */
 bool frame_join(struct frame_state *state, const struct frame_state *other);
 struct unwind_rule frame_rule(const struct frame_state *state, bool is_arm64);
+/* A place as a saved value of @rule, whose CFA is set. */
+int16_t saved_at(int32_t place, const struct unwind_rule *rule);

@@ -1,7 +1,7 @@
 #include "binary/unwind/go_rules.h"
 
 #include "binary/go/pclntab.h"
-#include "binary/unwind/instruction.h"
+#include "binary/unwind/frame_state.h"
 
 /* Functions that the frame size alone does not explain. */
 static const struct special_function {
@@ -18,6 +18,7 @@ static const struct special_function {
 	{ "runtime.systemstack", RULE_GO_SYSTEMSTACK, true },
 	{ "runtime.asmcgocall", RULE_GO_ASMCGOCALL, true },
 	{ "runtime.morestack", RULE_GO_MORESTACK, true },
+	{ "runtime.cgocallback", RULE_GO_CALLBACK },
 	{ "runtime.asyncPreempt", RULE_GO_INJECTED },
 	{ "runtime.sigpanic", RULE_GO_INJECTED },
 };
@@ -29,7 +30,10 @@ struct go_frame {
 	uint32_t offset; /* Of the function, in the file. */
 	struct special_function special;
 	struct go_values sizes;
-	bool saves_fp;
+	/* Assembly saves what it likes, where it likes. These follow its first straight run. */
+	struct frame_state prologue;
+	bool is_past_prologue;
+	int32_t saved[NR_SAVED_SLOTS];
 };
 
 static struct special_function find_special(const char *name)
@@ -45,56 +49,63 @@ static struct instruction decode_at(const struct go_frame *frame, uint64_t addre
 	return decode(image_at(&frame->builder->image, address), frame->builder->is_arm64);
 }
 
-/* Compiled functions always do. In x86-64 assembly it shows where the frame is first made. */
-static bool saves_frame_pointer(const struct go_frame *frame)
+static void note_saves(struct go_frame *frame, const struct instruction *instruction)
 {
-	if (frame->builder->is_arm64 || !(frame->function->flags & GO_FLAG_ASSEMBLY))
-		return true;
-	struct go_values sizes = frame->sizes;
-	while (go_values_next(&sizes) && !sizes.value)
-		continue;
-	struct instruction save = decode_at(frame, sizes.start - (sizes.value == 8));
-	if (sizes.value == 8 && save.size != 1)
-		save = decode_at(frame, sizes.start);
-	const struct effect *last = &save.effects[MAX(save.nr_effects, 1) - 1];
-	return last->kind == EFFECT_STORE && last->reg == X86_RBP && last->base == X86_RSP &&
-	       last->amount == (int64_t)sizes.value - 8;
+	frame->is_past_prologue |= instruction->flow == FLOW_CALL || !falls_through(instruction);
+	if (frame->is_past_prologue)
+		return;
+	frame_apply(&frame->prologue, instruction, frame->builder->is_arm64);
+	for (size_t slot = 0; slot < NR_SAVED_SLOTS; slot++)
+		if (!is_place(frame->saved[slot]) && is_place(frame->prologue.saved[slot]))
+			frame->saved[slot] = frame->prologue.saved[slot];
+}
+
+static int32_t saved_place(const struct go_frame *frame, enum saved_slot slot)
+{
+	bool is_arm64 = frame->builder->is_arm64;
+	int32_t size = frame->sizes.value;
+	if (!size)
+		return frame_at_entry(is_arm64).saved[slot];
+	if (frame->function->flags & GO_FLAG_ASSEMBLY &&
+	    (is_place(frame->saved[slot]) || !frame->is_past_prologue || !is_arm64))
+		return frame->saved[slot];
+	if (slot == SAVED_RETURN)
+		return is_arm64 ? -size : -8;
+	return slot != SAVED_FP ? PLACE_UNCHANGED : is_arm64 ? -size - 8 : -16;
+}
+
+static struct unwind_rule rule_from(const struct go_frame *frame, enum rule_kind kind, uint8_t reg,
+				    int32_t offset)
+{
+	struct unwind_rule rule = { .kind = kind,
+				    .cfa_register = reg,
+				    .cfa_offset = offset,
+				    .flags = RULE_CLOBBERS_OTHERS };
+	for (size_t slot = 0; slot < NR_SAVED_SLOTS; slot++)
+		if (is_place(saved_place(frame, slot)))
+			rule.saved[slot] = saved_at(saved_place(frame, slot), &rule);
+	/* Go has no callee-saved registers, though it keeps its goroutine in one. */
+	rule.saved[SAVED_BASE] = rule.saved[SAVED_BASE] ?: SAVED_LOST;
+	return rule;
 }
 
 static struct unwind_rule rule_by_size(const struct go_frame *frame, enum rule_kind kind)
 {
+	bool is_arm64 = frame->builder->is_arm64;
 	int32_t size = frame->sizes.value;
-	if (kind == RULE_ROOT || size < 0 || size > INT32_MAX - 8)
+	if (kind == RULE_ROOT || size < 0 || size > INT32_MAX / 2)
 		return (struct unwind_rule){ .kind = kind == RULE_ROOT ? kind : RULE_UNSUPPORTED };
-	struct unwind_rule rule = { .kind = kind,
-				    .flags = RULE_CLOBBERS_OTHERS,
-				    .saved[SAVED_BASE] = SAVED_LOST };
-	if (frame->builder->is_arm64) {
-		rule.cfa_register = ARM64_SP;
-		rule.cfa_offset = size;
-		rule.saved[SAVED_RETURN] =
-			size ? saved_value(SAVED_AT_CFA_REG, 0) : SAVED_UNCHANGED;
-		rule.saved[SAVED_FP] = size ? saved_value(SAVED_AT_CFA_REG, -8) : SAVED_UNCHANGED;
-	} else {
-		rule.cfa_register = X86_RSP;
-		rule.cfa_offset = size + 8;
-		rule.saved[SAVED_RETURN] = saved_value(SAVED_AT_CFA, -8);
-		if (size && frame->saves_fp)
-			rule.saved[SAVED_FP] = saved_value(SAVED_AT_CFA, -16);
-	}
-	return rule;
+	return rule_from(frame, kind, registers_of(is_arm64)->sp, size + (is_arm64 ? 0 : 8));
 }
 
 static struct unwind_rule rule_by_frame_pointer(const struct go_frame *frame)
 {
-	struct unwind_rule rule = rule_by_size(frame, RULE_OFFSET);
-	if (rule.kind != RULE_OFFSET || !frame->sizes.value || !frame->saves_fp)
+	if (rule_by_size(frame, RULE_OFFSET).kind != RULE_OFFSET ||
+	    !is_place(saved_place(frame, SAVED_FP)))
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
-	rule.cfa_register = registers_of(frame->builder->is_arm64)->slots[SAVED_FP];
-	rule.cfa_offset = frame->builder->is_arm64 ? frame->sizes.value + 8 : 16;
-	rule.saved[SAVED_RETURN] = saved_value(SAVED_AT_CFA_REG, 8);
-	rule.saved[SAVED_FP] = saved_value(SAVED_AT_CFA_REG, 0);
-	return rule;
+	return rule_from(frame, RULE_OFFSET,
+			 registers_of(frame->builder->is_arm64)->slots[SAVED_FP],
+			 -saved_place(frame, SAVED_FP));
 }
 
 static void emit(const struct go_frame *frame, uint64_t start, uint64_t end,
@@ -175,13 +186,17 @@ static struct unwind_rule rule_while_away(const struct go_frame *frame,
 
 static void emit_by_instruction(struct go_frame *frame, struct stack_switch *state)
 {
+	enum rule_kind usual = frame->special.only_after_switch ? RULE_OFFSET : frame->special.kind;
+	bool switches = frame->special.only_after_switch ||
+			(frame->function->flags & GO_FLAG_WRITES_SP && usual == RULE_OFFSET);
 	for (uint64_t at = frame->sizes.start, next = 0; at < frame->sizes.end; at = next) {
 		struct instruction instruction = decode_at(frame, at);
 		next = MIN(at + instruction.size, frame->sizes.end);
 		emit(frame, at, next,
-		     state->is_away ? rule_while_away(frame, state)
-				    : rule_by_size(frame, RULE_OFFSET));
-		note_instruction(frame, &instruction, next, state);
+		     state->is_away ? rule_while_away(frame, state) : rule_by_size(frame, usual));
+		note_saves(frame, &instruction);
+		if (switches)
+			note_instruction(frame, &instruction, next, state);
 	}
 }
 
@@ -189,12 +204,11 @@ static void read_function(struct go_frame *frame)
 {
 	const struct go_function *function = frame->function;
 	frame->special = find_special(function->name);
-	frame->saves_fp = saves_frame_pointer(frame);
-	bool switches = frame->special.only_after_switch ||
-			(function->flags & GO_FLAG_WRITES_SP && frame->special.kind == RULE_OFFSET);
+	frame->prologue = frame_at_entry(frame->builder->is_arm64);
+	memcpy(frame->saved, frame->prologue.saved, sizeof(frame->saved));
 	struct stack_switch state = { 0 };
 	while (go_values_next(&frame->sizes)) {
-		if (switches)
+		if (function->flags & GO_FLAG_ASSEMBLY)
 			emit_by_instruction(frame, &state);
 		else
 			emit(frame, frame->sizes.start, frame->sizes.end,

@@ -5,6 +5,7 @@
 
 #define MAX_ENTRY_STUB 256
 #define MAX_CONTEXT_STUB 64
+#define MAX_CLONE_TAIL 48
 #define MAX_STUBS 64
 
 struct pattern {
@@ -178,6 +179,51 @@ void stubs_find(struct builder *builder, struct layer *layer)
 		vec_push(&builder->table->functions, stub->code);
 	}
 	layer_cover_with(layer, &stubs);
+}
+
+/* Whether the code from @start, a system call, tests the result and leads straight to @root. */
+static bool decides_on_result(const struct builder *builder, uint32_t start, uint32_t root)
+{
+	struct cursor code = cursor_over(builder->image.bytes, root);
+	bool branches = false;
+	for (cursor_seek(&code, start); cursor_left(&code);) {
+		struct instruction instruction = decode(code, builder->is_arm64);
+		if ((instruction.flow == FLOW_SYSCALL) != (code.at == start) ||
+		    instruction.flow == FLOW_CALL || instruction.flow == FLOW_INVALID)
+			return false;
+		branches |= instruction.flow == FLOW_BRANCH;
+		cursor_take(&code, instruction.size);
+	}
+	return branches;
+}
+
+/* A new thread runs the few instructions after clone() with its parent's rules but not its stack.
+ */
+static void mark_clone(struct builder *builder, const struct layer *layer, uint32_t root,
+		       struct layer *marks)
+{
+	uint32_t step = builder->is_arm64 ? 4 : 1, back = step;
+	while (back <= MIN(root, MAX_CLONE_TAIL) && !decides_on_result(builder, root - back, root))
+		back += step;
+	for (uint32_t at = root - back; back <= MIN(root, MAX_CLONE_TAIL) && at < root; at++) {
+		struct unwind_rule rule = layer_find(builder, layer, at);
+		if (rule.kind != RULE_OFFSET)
+			continue;
+		rule.kind = RULE_CLONE;
+		layer_append(builder, marks, at, at + 1, &rule);
+	}
+}
+
+void stubs_mark_clones(struct builder *builder, struct layer *layer)
+{
+	struct layer marks = { 0 };
+	uint32_t entry = 0, nr_roots = 0;
+	image_code_offset(&builder->image, builder->image.header.e_entry, 1, &entry);
+	VEC_EACH(row, &layer->rows)
+		if (builder->rules.items[row->rule].kind == RULE_ROOT && row->offset != entry &&
+		    nr_roots++ < MAX_STUBS)
+			mark_clone(builder, layer, row->offset, &marks);
+	layer_cover_with(layer, &marks);
 }
 
 void stubs_mark_returns(struct builder *builder, struct layer *layer)

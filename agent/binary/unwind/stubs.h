@@ -4,5 +4,6 @@
 
 /* Corrects @layer, which holds the file's own tables. */
 void stubs_find(struct builder *builder, struct layer *layer);
-/* Comes last, since it marks whichever rules lie before the stubs. */
+/* These come last, since they mark whichever rules lie before the stubs. */
+void stubs_mark_clones(struct builder *builder, struct layer *layer);
 void stubs_mark_returns(struct builder *builder, struct layer *layer);

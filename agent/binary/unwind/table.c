@@ -44,6 +44,7 @@ static void fill_gaps(struct builder *builder, struct layer *all)
 	stubs_find(builder, all);
 	infer_rules(builder, all, &inferred);
 	layer_fill_from(all, &inferred);
+	stubs_mark_clones(builder, all);
 	stubs_mark_returns(builder, all);
 }
 
