@@ -10,6 +10,9 @@
 #define BLIND_PAGES 16
 /* Enough for the signal frame of any CPU so far, AMX included. */
 #define SIGNAL_FRAME_SEARCH 16384
+/* The register in which Go keeps its stack pointer, and how much of its stack is always copied. */
+#define GO_VDSO_KEPT_SP (ARCH_ARM64 ? 20 : 12)
+#define GO_USUAL_STACK 16384
 
 INLINE_FUNCTION __u64 nearer_top(__u64 sp, __u64 top, __u64 candidate)
 {
@@ -72,7 +75,27 @@ GLOBAL_FUNCTION __u64 find_interrupted_stack(walk_slot index, __u64 stack, __u64
 	return sp;
 }
 
-/* The host cannot read the process, so a second stack that the walk will cross to goes along. */
+/* The lowest place that a walk from @sp may reach on the other of Go's two stacks, or zero. */
+GLOBAL_FUNCTION __u64 go_other_stack(walk_slot index, __u64 sp)
+{
+	struct walk *walk = walk_of(index);
+	if (!walk || walk->state.goroutine_state != GOROUTINE_FOUND)
+		return 0;
+	const struct goroutine *goroutine = &walk->state.goroutine;
+	if (goroutine_holds(goroutine, sp))
+		return goroutine->callback_sp;
+	/* A call of the vDSO saves no place in the goroutine, but keeps one in a register. */
+	__u64 lowest = goroutine->stack_high - GO_USUAL_STACK, kept = 0;
+	if (lowest < goroutine->stack_low)
+		lowest = goroutine->stack_low;
+	if (!get_register(index, walk, GO_VDSO_KEPT_SP, &kept) &&
+	    goroutine_holds(goroutine, kept) && kept < lowest)
+		lowest = kept;
+	return goroutine_holds(goroutine, goroutine->sp) && goroutine->sp < lowest ? goroutine->sp
+										   : lowest;
+}
+
+/* The host cannot read the process, so other stacks that the walk will cross to go along. */
 GLOBAL_FUNCTION int plan_copy(walk_slot index)
 {
 	struct walk *walk = walk_of(index);
@@ -82,19 +105,17 @@ GLOBAL_FUNCTION int plan_copy(walk_slot index)
 	if (state->goroutine_state == GOROUTINE_NOT_SOUGHT)
 		state->goroutine_state = go_find_goroutine(index);
 	const struct task_struct *task = current_task();
-	__u64 sp = state->registers[REG_SP], second_sp = 0;
+	__u64 sp = state->registers[REG_SP];
 	__u64 alternate = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
 	if (sp - alternate < size) {
 		plan_pages(index, sp, alternate + size);
-		second_sp = find_interrupted_stack(index, alternate, size);
-	} else {
-		plan_pages(index, sp, find_stack_top(index, sp));
-		if (state->goroutine_state == GOROUTINE_FOUND)
-			second_sp = on_goroutine_stack(state) ? state->goroutine.callback_sp
-							      : state->goroutine.sp;
+		sp = find_interrupted_stack(index, alternate, size);
 	}
-	if (second_sp)
-		plan_pages(index, second_sp, find_stack_top(index, second_sp));
+	if (sp)
+		plan_pages(index, sp, find_stack_top(index, sp));
+	__u64 other_sp = go_other_stack(index, sp);
+	if (other_sp)
+		plan_pages(index, other_sp, find_stack_top(index, other_sp));
 	return 0;
 }
 

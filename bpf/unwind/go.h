@@ -78,10 +78,14 @@ WALK_FUNCTION int go_find_goroutine(walk_slot slot)
 	return GOROUTINE_NONE;
 }
 
+WALK_INLINE bool goroutine_holds(const struct goroutine *goroutine, __u64 address)
+{
+	return address >= goroutine->stack_low && address < goroutine->stack_high;
+}
+
 WALK_INLINE bool on_goroutine_stack(const struct walk_state *state)
 {
-	__u64 sp = state->registers[REG_SP];
-	return sp >= state->goroutine.stack_low && sp < state->goroutine.stack_high;
+	return goroutine_holds(&state->goroutine, state->registers[REG_SP]);
 }
 
 /* Leaves walk->rule to be applied, unless it sets its kind to RULE_NONE. */

@@ -1,0 +1,3 @@
+module go_frames
+
+go 1.18
