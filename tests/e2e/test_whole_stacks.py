@@ -23,7 +23,8 @@ def command(request, build, tmp_path):
     if request.param == "Rust":
         run("rustc", "--edition=2021", "-O", "-o", program, WORKLOADS / "busy.rs", check=True)
         return lambda seconds: [program, int(seconds * 2000)]
-    options = {"cwd": WORKLOADS / "go_frames", "env": {**os.environ, "CGO_ENABLED": "0"}}
+    # perf walks no Go program that has no C in it.
+    options = {"cwd": WORKLOADS / "go_frames", "env": {**os.environ, "CGO_ENABLED": "1"}}
     run("go", "build", "-buildvcs=false", "-o", program, check=True, **options)
     return lambda seconds: [program, seconds / 3, "compute", "allocate", "chat"]
 
@@ -50,6 +51,7 @@ def test_long_running_program(command, spawn, start_record, tmp_path):
     perf_share = perf_whole_share(command(0.6), tmp_path)
     print(f"wick {profile.whole_share:.2%} of {profile.total}, perf {perf_share:.2%}")
     assert profile.total >= 3000
+    assert perf_share > 0
     assert profile.whole_share >= 0.999, profile.describe_cut()
     # perf's few samples cannot show a fault that wick meets once or twice in thousands.
     assert profile.whole_share >= perf_share - 3 / profile.total, profile.describe_cut()
