@@ -1,0 +1,19 @@
+/* Prometheus's label selector: service_name="api",pod=~"web-.*", with or without braces. */
+#pragma once
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "labels/list.h"
+
+struct selector;
+
+/* 0, or -EINVAL with the place, the cause and the remedy appended to @problem. */
+int selector_parse(const char *text, struct selector **ret, struct buffer *problem);
+void selector_free(struct selector *selector);
+DEFINE_DROP(selector)
+
+/* NULL matches everything and reads nothing. */
+bool selector_matches(const struct selector *selector, const struct label_list *labels);
+/* Whether it looks at any label whose name starts with @prefix. */
+bool selector_reads(const struct selector *selector, const char *prefix);

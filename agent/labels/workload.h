@@ -1,0 +1,47 @@
+/*
+ * What runs in a cgroup: a container, a pod or a systemd unit. Its labels come from the cgroup's
+ * path, then the runtime's files, then the Kubernetes API. Nothing here blocks the loop.
+ */
+#pragma once
+#include <stdint.h>
+
+#include "base/loop.h"
+#include "labels/list.h"
+
+/* Labels that start so come from the API alone. Like all that start with __, only rules see them.
+ */
+#define POD_META_PREFIX "__meta_kubernetes_"
+/* The pod's annotation wick/profile: "true", "false" or absent. */
+#define LABEL_POD_WISH POD_META_PREFIX "pod_annotation_wick_profile"
+
+struct workload_options {
+	const char *host_root; /* Where the host's files are; NULL to work it out. */
+};
+
+enum workload_state {
+	WORKLOAD_READING,      /* Its files are being read, which takes a moment. */
+	WORKLOAD_AWAITING_POD, /* The API is being watched, but has not told of this pod. */
+	WORKLOAD_KNOWN,
+};
+
+struct workloads;
+struct workload;
+
+/* @on_change fires when a workload's state or labels have changed. A failure is logged. */
+int workloads_new(struct loop *loop, const struct workload_options *options, struct watch on_change,
+		  struct workloads **ret);
+/* Every workload must be closed. */
+void workloads_free(struct workloads *workloads);
+
+/* @cgroup_path runs from the hierarchy's true root. The cgroup may be gone already. */
+struct workload *workload_open(struct workloads *workloads, const char *cgroup_path);
+void workload_close(struct workload *workload);
+
+enum workload_state workload_state(const struct workload *workload);
+/* Has service_name, unless only the program's name is left to go by. Kept after the workload ends.
+ */
+const struct label_list *workload_labels(const struct workload *workload);
+/* Changes whenever the state or the labels do. */
+uint64_t workload_version(const struct workload *workload);
+/* Whether label @name could still appear or change when the API tells of the pod. */
+bool workload_label_needs_pod(const struct workload *workload, const char *name);
