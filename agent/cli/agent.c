@@ -10,6 +10,8 @@
 #include "cli/agent_settings.h"
 #include "cli/commands.h"
 #include "export/shelf.h"
+#include "service/notifier.h"
+#include "service/privileges.h"
 #include "status/routes.h"
 #include "status/status.h"
 #include "view/nameless.h"
@@ -17,6 +19,8 @@
 struct agent {
 	struct status status;
 	struct nameless_notes nameless;
+	struct notifier *notifier;
+	const struct event_opener *opener;
 	bool stopping, uses_debuginfod;
 };
 
@@ -38,6 +42,8 @@ static void deliver(void *context, const struct window_report *report)
 	status_note_window(&agent->status, report);
 	exporter_offer(agent->status.exporter, report->profile);
 	log_window(report);
+	notifier_status(agent->notifier, "%" PRIu64 " samples in the last window, %" PRIu64 " lost",
+			report->account.taken, account_lost(&report->account));
 	nameless_tell(&agent->nameless, report->profile, agent->uses_debuginfod);
 }
 
@@ -99,6 +105,7 @@ static int sample_until_stopped(struct loop *loop, const struct agent_settings *
 		return EXIT_FAILURE;
 
 	struct collector_options options = settings->collector;
+	options.sampling.opener = agent->opener;
 	options.deliver = deliver;
 	options.context = agent;
 	agent->uses_debuginfod = library_uses_debuginfod(&options.naming);
@@ -109,11 +116,14 @@ static int sample_until_stopped(struct loop *loop, const struct agent_settings *
 	CLEANUP(collector_drop) struct collector *collector = NULL;
 	if (collector_start(loop, &options, &collector))
 		return EXIT_FAILURE;
+	privileges_seal();
 	status_note_start(&agent->status);
 	log_start(settings, agent->status.exporter, listener);
+	notifier_ready(agent->notifier);
 
 	while (!agent->stopping)
 		loop_run_once(loop);
+	notifier_stopping(agent->notifier);
 	collector_finish(collector);
 	nameless_notes_drop(&agent->nameless);
 	return EXIT_SUCCESS;
@@ -128,6 +138,11 @@ int agent_main(int argc, char **argv)
 					   .launched_wall_ns = clock_wall_ns(),
 					   .lock = PTHREAD_MUTEX_INITIALIZER } };
 
+	CLEANUP(event_opener_drop) struct event_opener *opener = NULL;
+	if (privileges_reduce(settings.user, &opener))
+		return EXIT_FAILURE;
+	agent.opener = opener;
+
 	/* A log reader that goes away must not end the agent. */
 	(void)signal(SIGPIPE, SIG_IGN);
 	CLEANUP(loop_drop) struct loop *loop = NULL;
@@ -140,6 +155,8 @@ int agent_main(int argc, char **argv)
 		return log_failure(EXIT_FAILURE, "cannot start: %s; raise the limit on open files",
 				   strerror(-err));
 
+	CLEANUP(notifier_drop) struct notifier *notifier = notifier_new(loop);
+	agent.notifier = notifier;
 	CLEANUP(fd_drop) int lock_fd = -1;
 	CLEANUP(exporter_drop) struct exporter *exporter = NULL;
 	if (claim_data_dir(&settings.export, &lock_fd) ||

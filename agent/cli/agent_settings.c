@@ -38,6 +38,8 @@ static const struct flag agent_flags[] = {
 	{ "listen", 0, "ADDR:PORT",
 	  "serve /metrics, /healthz and /readyz here, or off\n(default " DEFAULT_LISTEN ")",
 	  set_listen, AT(listen) },
+	{ "user", 0, "USER", "when started as root, run as this user: a name or a number",
+	  flag_set_text, AT(user) },
 	{ 0 },
 };
 

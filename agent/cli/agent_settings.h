@@ -6,6 +6,7 @@
 struct agent_settings {
 	struct collector_options collector;
 	struct export_options export;
+	const char *user;
 	union address listen;
 	bool cache_in_data_dir; /* No other place was chosen. */
 };

@@ -50,7 +50,7 @@ static int try_sampling(void)
 	if (err)
 		return err;
 	sampler_each_program(sampler, print_program);
-	err = cpu_events_new(loop, sampler, (struct watch){ 0 }, &events);
+	err = cpu_events_new(loop, sampler, NULL, (struct watch){ 0 }, &events);
 	err = err ? err : sampler_enlist(sampler, &options, &targets);
 	if (err)
 		return err;

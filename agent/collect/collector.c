@@ -252,8 +252,8 @@ static int build_parts(struct collector *collector, const struct library_options
 static int start_sampling(struct collector *collector, const struct sampling_options *options)
 {
 	CLEANUP(vec_drop) struct pid_list running = { 0 };
-	int err = cpu_events_new(collector->loop, collector->sampler, collector->on_records,
-				 &collector->cpus);
+	int err = cpu_events_new(collector->loop, collector->sampler, options->opener,
+				 collector->on_records, &collector->cpus);
 	uint64_t now = clock_now_ns();
 	err = err ? err : sampler_enlist(collector->sampler, options, &running);
 	if (err)

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -28,6 +26,7 @@ struct cpu_event {
 struct cpu_events {
 	struct loop *loop;
 	const struct sampler *sampler;
+	const struct event_opener *opener;
 	struct watch on_filling;
 	size_t page_size, ring_size;
 	uint64_t checked_ns;
@@ -49,28 +48,12 @@ static void close_event(struct cpu_events *events, struct cpu_event *event)
 static int open_event(struct cpu_events *events, unsigned cpu)
 {
 	const struct sampler_layout *layout = sampler_layout(events->sampler);
-	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = layout->settings.period_ns,
-		.disabled = true,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
-		.task = true,
-		.ksymbol = true,
-		.watermark = true,
-		.wakeup_watermark = events->ring_size / 4,
-	};
-	CLEANUP(fd_drop)
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, layout->program_fd))
+	const struct event_request request = { layout->settings.period_ns, cpu,
+					       events->ring_size / 4 };
+	CLEANUP(fd_drop) int fd = event_open(events->opener, &request);
+	if (fd < 0)
+		return fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, layout->program_fd))
 		return -errno;
 	void *ring = mmap(NULL, events->page_size + events->ring_size, PROT_READ | PROT_WRITE,
 			  MAP_SHARED, fd, 0);
@@ -106,7 +89,8 @@ static int open_online(struct cpu_events *events)
 	return err;
 }
 
-int cpu_events_new(struct loop *loop, const struct sampler *sampler, struct watch on_filling,
+int cpu_events_new(struct loop *loop, const struct sampler *sampler,
+		   const struct event_opener *opener, struct watch on_filling,
 		   struct cpu_events **ret)
 {
 	unsigned nr_cpus = sampler_layout(sampler)->nr_cpus;
@@ -116,6 +100,7 @@ int cpu_events_new(struct loop *loop, const struct sampler *sampler, struct watc
 	*events = (struct cpu_events){
 		.loop = loop,
 		.sampler = sampler,
+		.opener = opener,
 		.on_filling = on_filling,
 		.page_size = sysconf(_SC_PAGESIZE),
 		.ring_size = sysconf(_SC_NPROCESSORS_ONLN) <= FEW_CPUS ? RING_SIZE_FEW_CPUS

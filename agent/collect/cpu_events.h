@@ -2,6 +2,7 @@
  * kernel's records of mappings and processes. */
 #pragma once
 #include "base/loop.h"
+#include "collect/event_opener.h"
 #include "collect/sampler.h"
 #include "process/perf_events.h"
 
@@ -9,7 +10,8 @@ struct cpu_events;
 
 /* @on_filling fires when a ring should be read. On failure it has logged the cause and the remedy.
  */
-int cpu_events_new(struct loop *loop, const struct sampler *sampler, struct watch on_filling,
+int cpu_events_new(struct loop *loop, const struct sampler *sampler,
+		   const struct event_opener *opener, struct watch on_filling,
 		   struct cpu_events **ret);
 void cpu_events_free(struct cpu_events *events);
 DEFINE_DROP(cpu_events)

@@ -16,6 +16,7 @@ struct sampling_options {
 	VEC(const char *) cgroups;
 	/* Zero: sized from the number of CPUs and the rate. */
 	uint64_t table_bytes, ring_bytes, max_counts;
+	const struct event_opener *opener; /* NULL if this process opens its own events. */
 };
 
 static inline void sampling_options_drop(struct sampling_options *options)
