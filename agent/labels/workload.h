@@ -6,16 +6,14 @@
 #include <stdint.h>
 
 #include "base/loop.h"
+#include "labels/kubernetes/options.h"
 #include "labels/list.h"
+#include "labels/names.h"
 
-/* Labels that start so come from the API alone. Like all that start with __, only rules see them.
- */
-#define POD_META_PREFIX "__meta_kubernetes_"
-/* The pod's annotation wick/profile: "true", "false" or absent. */
-#define LABEL_POD_WISH POD_META_PREFIX "pod_annotation_wick_profile"
-
+/* All zeros reads the host's files and contacts nothing. The strings are copied. */
 struct workload_options {
 	const char *host_root; /* Where the host's files are; NULL to work it out. */
+	struct cluster_options cluster;
 };
 
 enum workload_state {
@@ -32,6 +30,7 @@ int workloads_new(struct loop *loop, const struct workload_options *options, str
 		  struct workloads **ret);
 /* Every workload must be closed. */
 void workloads_free(struct workloads *workloads);
+DEFINE_DROP(workloads)
 
 /* @cgroup_path runs from the hierarchy's true root. The cgroup may be gone already. */
 struct workload *workload_open(struct workloads *workloads, const char *cgroup_path);

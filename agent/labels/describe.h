@@ -1,0 +1,8 @@
+/* Puts a workload's labels together from its sources. */
+#pragma once
+#include "labels/cgroup_path.h"
+#include "labels/list.h"
+
+void describe_cgroup(struct label_list *labels, const char *path, const struct cgroup_path *cgroup);
+/* Adds what follows from the other labels, service_name above all. */
+void describe_conclude(struct label_list *labels);
