@@ -28,6 +28,9 @@ static size_t count_values(const char *text, size_t len)
 
 int metadata_parse(const char *text, size_t len, json_t **ret)
 {
+	size_t bom = len >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	text += bom;
+	len -= bom;
 	if (count_values(text, len) > MAX_JSON_VALUES)
 		return -EFBIG;
 	/* As reals, since a limit of "none" is written as a number past 63 bits. */
