@@ -7,6 +7,10 @@
 #define PF_KTHREAD 0x00200000
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
+enum cgroup_subsys_id {
+	pids_cgrp_id,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {
@@ -44,6 +48,7 @@ struct mm_struct {
 };
 
 struct kernfs_node {
+	const char *name;
 	__u64 id;
 };
 
@@ -68,6 +73,7 @@ struct cgrp_cset_link {
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
 	struct list_head cgrp_links;
 };

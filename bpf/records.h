@@ -27,9 +27,10 @@ enum {
 
 struct count_key {
 	struct process_id process;
-	__u64 cgroup_id; /* In the unified hierarchy. */
+	__u64 cgroup_id; /* See struct cgroup_record. */
 	char thread_name[THREAD_NAME_SIZE];
-	__u32 profile_type;
+	__u16 profile_type;
+	__u16 cpu;	 /* Plus one; 0 unless it was asked for. */
 	__u32 label_set; /* Labels that the thread published; 0 for none. */
 	__u64 user_stack, kernel_stack;
 };
@@ -45,6 +46,7 @@ struct count_value {
 enum record_type {
 	RECORD_STACK,
 	RECORD_MISS,
+	RECORD_CGROUP,
 };
 
 struct record_header {
@@ -58,6 +60,25 @@ struct stack_record {
 	__u64 id;
 	__u32 nr_frames;
 	__u32 end; /* enum walk_end */
+};
+
+#define MAX_CGROUP_NAMES 16
+#define CGROUP_NAME_SIZE 256
+/* Set in the id of a cgroup v1, which could equal one of the unified hierarchy. */
+#define LEGACY_CGROUP (1ULL << 63)
+
+/* Sent at a cgroup's first sample: by the time the agent looked, it could be gone or out of sight.
+ */
+struct cgroup_record {
+	struct record_header header;
+	__u64 id;
+	__u64 nr_names;
+	char names[MAX_CGROUP_NAMES][CGROUP_NAME_SIZE]; /* The innermost first. */
+};
+
+enum cgroup_verdict {
+	CGROUP_SAMPLED,
+	CGROUP_DROPPED,
 };
 
 #define MISS_PAGE_SIZE 4096
@@ -118,12 +139,15 @@ struct settings {
 	__u32 sent_stacks_mask;
 	__u32 frame_pointers_only;
 	__u32 has_pid_targets, nr_cgroup_targets;
-	__u32 unused;
+	__u32 legacy_hierarchy; /* The cgroup v1 hierarchy that tells workloads apart, or 0. */
+	__u32 wants_cpu, unused;
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
 };
 
 /* Shared memory, which the agent writes with no system call. */
 struct control {
+	__u64 own_cgroup_id;
+	__u32 has_dropped_processes, unused;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
 };

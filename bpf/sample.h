@@ -28,9 +28,13 @@ GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 	slot->key = (struct count_key){
 		.process = { pid, BPF_CORE_READ(task, self_exec_id),
 			     BPF_CORE_READ(leader, start_time) },
-		.cgroup_id = bpf_get_current_cgroup_id(),
+		.cgroup_id = sampled_cgroup_id(),
 		.profile_type = type,
+		.cpu = settings.wants_cpu ? bpf_get_smp_processor_id() + 1 : 0,
 	};
+	if (!slot->key.cgroup_id || (control.has_dropped_processes &&
+				     bpf_map_lookup_elem(&dropped_processes, &slot->key.process)))
+		return false;
 	bpf_get_current_comm(slot->key.thread_name, sizeof(slot->key.thread_name));
 	__u64 now = bpf_ktime_get_ns();
 	slot->value = (struct count_value){ 1, weight, now, now };

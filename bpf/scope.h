@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Who the current task is in the agent's terms, and whether it is to be profiled. */
 #pragma once
-#include "bpf/maps.h"
+#include "bpf/cgroups.h"
 
 #define MAX_PID_LEVELS 33
-#define MAX_CGROUP_DEPTH 64
-#define MAX_CGROUP_HIERARCHIES 24
 
 /*
  * A task's pid in the agent's namespace; 0 if it is outside. bpf_get_ns_current_pid_tgid() would
@@ -50,39 +48,6 @@ INLINE_FUNCTION __u64 target_bits(__u32 pid)
 {
 	const __u64 *word = target_word(pid);
 	return word ? *word >> target_shift(pid) & (PID_NAMED | PID_FORKED) : 0;
-}
-
-/* The current task's cgroup in one hierarchy, or 0. */
-GLOBAL_FUNCTION __u64 current_cgroup(__u64 hierarchy)
-{
-	const struct task_struct *task = current_task();
-	const struct css_set *set = BPF_CORE_READ(task, cgroups);
-	if (!hierarchy)
-		return (__u64)BPF_CORE_READ(set, dfl_cgrp);
-	const struct list_head *head =
-		(const void *)((const char *)set + bpf_core_field_offset(set->cgrp_links));
-	const struct list_head *node = BPF_CORE_READ(head, next);
-	for (int i = 0; i < MAX_CGROUP_HIERARCHIES && node != head; i++) {
-		const struct cgrp_cset_link *link = NULL;
-		link = (const void *)((const char *)node - bpf_core_field_offset(link->cgrp_link));
-		const struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
-		if ((__u64)BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
-			return (__u64)cgroup;
-		node = BPF_CORE_READ(node, next);
-	}
-	return 0;
-}
-
-GLOBAL_FUNCTION int is_within_cgroup(__u64 hierarchy, __u64 id)
-{
-	const struct cgroup *cgroup = (const void *)current_cgroup(hierarchy);
-	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == id)
-			return true;
-		const struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
-		cgroup = parent ? BPF_CORE_READ(parent, cgroup) : NULL;
-	}
-	return false;
 }
 
 GLOBAL_FUNCTION int is_target(__u32 pid)

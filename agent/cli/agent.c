@@ -96,7 +96,7 @@ static void log_start(const struct agent_settings *settings, const struct export
 		log_info("listening on http://%s", address_format(listener_address(listener)).text);
 }
 
-static int sample_until_stopped(struct loop *loop, const struct agent_settings *settings,
+static int sample_until_stopped(struct loop *loop, struct agent_settings *settings,
 				struct agent *agent)
 {
 	CLEANUP(listener_drop) struct listener *listener = NULL;
@@ -104,17 +104,17 @@ static int sample_until_stopped(struct loop *loop, const struct agent_settings *
 	    listener_start(&settings->listen, status_routes, &agent->status, &listener))
 		return EXIT_FAILURE;
 
-	struct collector_options options = settings->collector;
-	options.sampling.opener = agent->opener;
-	options.deliver = deliver;
-	options.context = agent;
-	agent->uses_debuginfod = library_uses_debuginfod(&options.naming);
+	struct collector_options *options = &settings->collector;
+	options->sampling.opener = agent->opener;
+	options->deliver = deliver;
+	options->context = agent;
+	agent->uses_debuginfod = library_uses_debuginfod(&options->naming);
 	const char *data_dir = settings->export.data_dir;
 	CLEANUP(memory_drop) char *cache_dir = data_dir ? must_format("%s/cache", data_dir) : NULL;
 	if (settings->cache_in_data_dir)
-		options.naming.cache_dir = cache_dir;
+		options->naming.cache_dir = cache_dir;
 	CLEANUP(collector_drop) struct collector *collector = NULL;
-	if (collector_start(loop, &options, &collector))
+	if (collector_start(loop, options, &collector))
 		return EXIT_FAILURE;
 	privileges_seal();
 	status_note_start(&agent->status);

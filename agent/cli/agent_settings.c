@@ -63,6 +63,8 @@ static void parse_flags(int argc, char **argv, struct agent_settings *settings)
 	CLEANUP(vec_drop) VEC(struct flag_group) groups = { 0 };
 	vec_push(&groups, { "Agent", agent_flags, settings });
 	vec_push(&groups, { "Sampling", sampling_flags, &settings->collector.sampling });
+	vec_push(&groups, { "Targets", policy_flags, &settings->collector.policy });
+	vec_push(&groups, { "Workloads", workload_flags, &settings->collector.workloads });
 	vec_push(&groups, { "Naming", naming_flags, &settings->collector.naming });
 	vec_push(&groups, { "Labels", label_flags, &settings->export });
 	vec_push(&groups, { "Delivery", delivery_flags, &settings->export });
@@ -143,10 +145,12 @@ void agent_settings_parse(int argc, char **argv, struct agent_settings *ret)
 	if (ret->export.spread_ns == NOT_CHOSEN)
 		ret->export.spread_ns = ret->collector.interval_ns;
 	add_node_label(&ret->export.labels);
+	VEC_EACH(name, &ret->export.labels.per_process)
+		ret->collector.sampling.cpu_label |= strcmp(*name, LABEL_CPU) == 0;
 }
 
 void agent_settings_drop(struct agent_settings *settings)
 {
 	export_options_drop(&settings->export);
-	sampling_options_drop(&settings->collector.sampling);
+	collector_options_drop(&settings->collector);
 }

@@ -18,15 +18,6 @@ static void print_program(const char *name, unsigned long instructions)
 	printf("ok       BPF program %s: %lu instructions verified\n", name, instructions);
 }
 
-static void ignore_stack(void *context, const struct stack_record *record,
-			 const struct frame *frames)
-{
-}
-
-static void ignore_miss(void *context, const struct miss_record *record)
-{
-}
-
 static uint64_t samples_taken(const struct sampler *sampler)
 {
 	return sampler_tally(sampler).taken[0];
@@ -45,8 +36,7 @@ static int try_sampling(void)
 	int err = loop_new(&loop);
 	if (err)
 		return log_failure(err, "cannot start: %s", strerror(-err));
-	err = sampler_new(&options, (struct sampler_listener){ ignore_stack, ignore_miss },
-			  &sampler);
+	err = sampler_new(&options, (struct sampler_listener){ 0 }, &sampler);
 	if (err)
 		return err;
 	sampler_each_program(sampler, print_program);

@@ -47,7 +47,7 @@ const struct flag label_flags[] = {
 	  "(node is the host's name; an empty value removes a label)",
 	  add_label, AT(labels) },
 	{ "send-label", 0, "NAME",
-	  "send comm, thread or pid to backends too; repeatable\n"
+	  "send comm, thread, pid or cpu to backends too; repeatable\n"
 	  "(each value makes a series)",
 	  send_label, AT(labels) },
 	{ 0 },

@@ -247,7 +247,7 @@ static void choose_default_output(struct record_settings *settings)
 
 static void record_settings_drop(struct record_settings *settings)
 {
-	sampling_options_drop(&settings->collector.sampling);
+	collector_options_drop(&settings->collector);
 	vec_free(&settings->output.paths);
 }
 
@@ -270,6 +270,8 @@ int record_main(int argc, char **argv)
 		{ "Recording", record_flags, &settings },
 		{ "Output", output_flags, &settings.output },
 		{ "Sampling", sampling_flags, &settings.collector.sampling },
+		{ "Targets", policy_flags, &settings.collector.policy },
+		{ "Workloads", workload_flags, &settings.collector.workloads },
 		{ "Names", naming_flags, &settings.collector.naming },
 		{ "Messages", logging_flags },
 		{ 0 },

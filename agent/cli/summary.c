@@ -27,6 +27,9 @@ static void log_shortfalls(const struct account *account)
 		append_reason(&reasons, loss_text(loss), account->lost[loss]);
 	if (reasons.len)
 		log_warning("lost: %s; lower --frequency, or raise --count-entries", reasons.data);
+	if (account->filtered_late)
+		log_debug("%" PRIu64 " samples were dropped before the kernel knew to",
+			  account->filtered_late);
 	if (account->lost_records)
 		log_warning(
 			"the kernel dropped %" PRIu64

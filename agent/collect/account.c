@@ -31,6 +31,7 @@ const char *loss_text(enum loss loss)
 	static const char *const texts[NR_LOSSES] = {
 		[LOSS_COUNTS_FULL] = "count table full",
 		[LOSS_WINDOW_FULL] = "window full",
+		[LOSS_LABELS_LATE] = "labels late",
 	};
 	return texts[loss];
 }

@@ -8,6 +8,7 @@
 enum loss {
 	LOSS_COUNTS_FULL,
 	LOSS_WINDOW_FULL,
+	LOSS_LABELS_LATE, /* A filter needed labels that had not come, so it was withheld. */
 	NR_LOSSES,
 };
 
@@ -33,7 +34,9 @@ enum stack_end {
 
 /* Only counters, so that accounts add up word by word. */
 struct account {
-	uint64_t taken;
+	uint64_t
+		taken; /* Of targets: what a filter drops does not count, wherever it is dropped. */
+	uint64_t filtered_late;	      /* Samples that a filter dropped before the kernel knew to. */
 	uint64_t ends[NR_STACK_ENDS]; /* Their sum is what was delivered. */
 	uint64_t lost[NR_LOSSES];
 	uint64_t finished_late;	   /* Delivered samples whose walk user space finished. */

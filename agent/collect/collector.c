@@ -30,6 +30,7 @@ struct collector {
 	struct event_queue events;
 	struct library *library;
 	struct hot_chunks *chunks;
+	struct cgroups *cgroups;
 	struct resolver_parts parts;
 	struct resolver *resolver;
 
@@ -58,6 +59,12 @@ static void receive_miss(void *context, const struct miss_record *record)
 	collector->missed = true;
 	resolver_add(collector->resolver, collector->windows[parity], &collector->stacks[parity],
 		     &record->key, &record->value, record);
+}
+
+static void receive_cgroup(void *context, const struct cgroup_record *record)
+{
+	struct collector *collector = context;
+	cgroups_add(collector->cgroups, record);
 }
 
 /* Whatever was sampled before this call can be placed after it. */
@@ -94,6 +101,7 @@ static void advance(struct collector *collector)
 {
 	catch_up_with_events(collector);
 	uint64_t overdue_ns = overdue_time(collector);
+	labeler_review(collector->parts.labeler);
 	resolver_run(collector->resolver, overdue_ns);
 	hot_processes_sync(collector->parts.hot);
 	while (collector->nr_closed) {
@@ -167,6 +175,7 @@ static void end_round(struct collector *collector, struct window *next)
 
 	process_table_forget(collector->parts.processes, ended_ns,
 			     ended_ns - MIN(ended_ns, collector->patience_ns));
+	cgroups_forget_idle(collector->cgroups);
 	collector->round_start_ns = ended_ns;
 }
 
@@ -226,13 +235,13 @@ static void on_records(void *context)
 		       now + MIN(wait_ns, collector->longest_tick_ns));
 }
 
-static int build_parts(struct collector *collector, const struct library_options *naming)
+static int build_parts(struct collector *collector, struct collector_options *options)
 {
 	struct loop *loop = collector->loop;
 	struct resolver_parts *parts = &collector->parts;
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	struct watch progress = { on_progress, collector };
-	int err = library_new(loop, naming, progress, &collector->library);
+	int err = library_new(loop, &options->naming, progress, &collector->library);
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
 	err = err ? err : loop_watch(loop, layout->ring_fd, &collector->on_records);
@@ -240,6 +249,13 @@ static int build_parts(struct collector *collector, const struct library_options
 		return log_failure(err,
 				   "cannot start (%s); check the limits on open files and memory",
 				   strerror(-err));
+	struct kernel_filter filter = sampler_filter(collector->sampler);
+	err = cgroups_new(loop, &options->workloads, filter, layout->own_cgroup_id, progress,
+			  &collector->cgroups);
+	if (err)
+		return err;
+	parts->labeler = labeler_new(collector->cgroups, filter);
+	labeler_set_policy(parts->labeler, &options->policy);
 	collector->chunks = hot_chunks_new(layout);
 	parts->hot = hot_processes_new(layout, collector->chunks);
 	parts->kernel = library_kernel(collector->library);
@@ -275,8 +291,7 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 	return 0;
 }
 
-int collector_start(struct loop *loop, const struct collector_options *options,
-		    struct collector **ret)
+int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret)
 {
 	CLEANUP(collector_drop) struct collector *collector = NEW(struct collector);
 	*collector = (struct collector){
@@ -290,13 +305,19 @@ int collector_start(struct loop *loop, const struct collector_options *options,
 		.window_timer = { on_window_timer, collector },
 		.progress_timer = { on_progress_timer, collector },
 	};
-	struct sampler_listener listener = { receive_stack, receive_miss, collector };
+	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup,
+					     collector };
 	int err = sampler_new(&options->sampling, listener, &collector->sampler);
-	err = err ? err : build_parts(collector, &options->naming);
+	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);
 	if (!err)
 		*ret = MOVE(collector);
 	return err;
+}
+
+void collector_set_policy(struct collector *collector, struct label_policy *policy)
+{
+	labeler_set_policy(collector->parts.labeler, policy);
 }
 
 void collector_finish(struct collector *collector)
@@ -327,6 +348,8 @@ void collector_free(struct collector *collector)
 	}
 	hot_processes_free(collector->parts.hot);
 	hot_chunks_free(collector->chunks);
+	labeler_free(collector->parts.labeler);
+	cgroups_free(collector->cgroups);
 	binder_free(collector->parts.binder);
 	process_table_free(collector->parts.processes);
 	binary_release(collector->parts.kernel);

@@ -6,10 +6,14 @@
 #include "binary/library.h"
 #include "collect/account.h"
 #include "collect/options.h"
+#include "labels/policy.h"
+#include "labels/workload.h"
 
 struct collector_options {
 	struct sampling_options sampling;
 	struct library_options naming;
+	struct workload_options workloads;
+	struct label_policy policy; /* collector_start() takes it over. */
 	uint64_t interval_ns;
 	/* How long a window may wait for tables and names; zero for a few seconds. */
 	uint64_t patience_ns;
@@ -18,11 +22,19 @@ struct collector_options {
 	void *context;
 };
 
+static inline void collector_options_drop(struct collector_options *options)
+{
+	sampling_options_drop(&options->sampling);
+	label_policy_drop(&options->policy);
+}
+
 struct collector;
 
 /* Starts sampling. On failure it has logged the cause and the remedy. */
-int collector_start(struct loop *loop, const struct collector_options *options,
-		    struct collector **ret);
+int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret);
+
+/* Takes @policy over. It holds for every sample that is not in a window yet. */
+void collector_set_policy(struct collector *collector, struct label_policy *policy);
 
 /* Stops sampling, and runs the loop until the last window is delivered. */
 void collector_finish(struct collector *collector);

@@ -11,6 +11,7 @@ struct sampling_options {
 	uint64_t frequency;
 	uint64_t max_depth; /* Zero for the default. */
 	bool frame_pointers_only;
+	bool cpu_label;
 	/* With no target, every process of our PID namespace and those below it. */
 	VEC(pid_t) pids;
 	VEC(const char *) cgroups;

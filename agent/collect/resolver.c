@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "labels/service.h"
-
 #define MIN_QUEUE_SIZE (16 * MIB)
 #define MAX_KERNEL_FRAMES 128
 
@@ -17,6 +15,8 @@ struct pending {
 	const struct miss_record *miss;
 	struct process *process; /* From the first attempt. */
 	struct region *awaited;
+	bool has_labels;
+	uint32_t label_set;
 	uint64_t storage[]; /* The frames and the miss. */
 };
 
@@ -185,11 +185,51 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 	if (!len)
 		sites[len++] = window_cut_site(window, STACK_UNREADABLE);
 
-	uint32_t labels = labels_for_sample(window->report.profile, pending->process, &pending->key,
-					    value->last_ns);
-	window_add(window, sites, len, labels, value->count, value->weight);
+	window_add(window, sites, len, pending->label_set, value->count, value->weight);
 	account->ends[placement->end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
+}
+
+/* A process's name comes from /proc along with its mappings. */
+static enum labeling label_sample(struct resolver *resolver, struct pending *pending,
+				  bool is_last_chance)
+{
+	if (pending->has_labels)
+		return LABELED;
+	const struct resolver_parts *parts = &resolver->parts;
+	if (pending->key.user_stack != STACK_ID_KERNEL_THREAD && !is_last_chance &&
+	    process_table_prepare(parts->processes, pending->process, pending->value.last_ns) ==
+		    -EAGAIN)
+		return LABELS_COMING;
+	struct label_request request = { pending->process, &pending->key, pending->value.last_ns,
+					 is_last_chance };
+	struct window *window = pending->window;
+	enum labeling result = labeler_label(parts->labeler, &request, &window->labels,
+					     window->report.profile, &pending->label_set);
+	pending->has_labels = result == LABELED;
+	return result;
+}
+
+/* False if the sample must wait. Labels come first, so that no file is opened for one that is
+ * dropped. */
+static bool settle(struct resolver *resolver, struct pending *pending, bool is_last_chance)
+{
+	struct account *account = &pending->window->report.account;
+	switch (label_sample(resolver, pending, is_last_chance)) {
+	case LABELS_COMING:
+		return false;
+	case LABELS_DROPPED:
+		account->filtered_late += pending->value.count;
+		return true;
+	case LABELS_WITHHELD:
+		account->lost[LOSS_LABELS_LATE] += pending->value.count;
+		return true;
+	default:
+		if (place_user_stack(resolver, pending, is_last_chance))
+			return false;
+		add_to_window(resolver, pending);
+		return true;
+	}
 }
 
 static void run_queue(struct resolver *resolver, uint64_t overdue_ns, size_t max_size)
@@ -202,12 +242,10 @@ static void run_queue(struct resolver *resolver, uint64_t overdue_ns, size_t max
 		uint64_t window_end_ns = pending->window->end_ns;
 		bool is_last_chance = (window_end_ns && window_end_ns <= overdue_ns) ||
 				      resolver->queue_size > max_size;
-		if (place_user_stack(resolver, pending, is_last_chance)) {
+		if (settle(resolver, pending, is_last_chance))
+			remove_pending(resolver, link);
+		else
 			link = &pending->next;
-			continue;
-		}
-		add_to_window(resolver, pending);
-		remove_pending(resolver, link);
 	}
 }
 

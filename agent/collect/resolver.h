@@ -8,6 +8,7 @@
 struct resolver_parts {
 	struct process_table *processes;
 	struct binder *binder;
+	struct labeler *labeler;
 	struct hot_processes *hot;
 	struct binary *kernel;
 	const struct settings *settings;

@@ -93,6 +93,7 @@ static void plan_layout(const struct sampling_options *options, struct sampler_l
 		    KERNEL_FRAMES_LIMIT);
 	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
 	settings->frame_pointers_only = options->frame_pointers_only;
+	settings->wants_cpu = options->cpu_label;
 }
 
 static void size_maps(struct sampler *sampler)
@@ -109,6 +110,8 @@ static void size_maps(struct sampler *sampler)
 		{ bpf->maps.target_pids,
 		  settings->has_pid_targets ? PID_LIMIT / PIDS_PER_WORD : 1 },
 		{ bpf->maps.sent_stacks, settings->sent_stacks_mask + 1 },
+		{ bpf->maps.cgroup_verdicts, MAX_CGROUPS },
+		{ bpf->maps.dropped_processes, MAX_DROPPED_PROCESSES },
 		{ bpf->maps.hot_processes, layout->max_processes },
 		{ bpf->maps.chunk_places, layout->max_chunks },
 		{ bpf->maps.chunk_cells, MAX(layout->nr_cells, 1) },
@@ -155,6 +158,8 @@ static int receive_record(void *context, void *data, size_t size)
 	const struct stack_record *stack = data;
 	if (stack->header.type == RECORD_STACK)
 		listener->stack(listener->context, stack, (const struct frame *)(stack + 1));
+	else if (stack->header.type == RECORD_CGROUP)
+		listener->cgroup(listener->context, data);
 	else
 		listener->miss(listener->context, data);
 	/* Past one ringful, the rest is newer than this call; the kernel could keep us here for
@@ -186,6 +191,9 @@ static int connect_maps(struct sampler *sampler)
 	layout->processes_fd = bpf_map__fd(bpf->maps.hot_processes);
 	layout->chunk_places_fd = bpf_map__fd(bpf->maps.chunk_places);
 	layout->chunk_cells_fd = bpf_map__fd(bpf->maps.chunk_cells);
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	if (!bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_own_cgroup), &run))
+		layout->own_cgroup_id = bpf->bss->control.own_cgroup_id;
 	sampler->tallies = map_array(bpf->maps.tallies, PROT_READ);
 	sampler->ring = ring_buffer__new(layout->ring_fd, receive_record, sampler, NULL);
 	if (!sampler->tallies || !sampler->ring || set_counts_map(sampler, 0) ||
@@ -280,6 +288,14 @@ size_t sampler_consume(struct sampler *sampler)
 void sampler_await_miss(struct sampler *sampler)
 {
 	__atomic_store_n(&sampler->bpf->bss->control.wake_on_miss, true, __ATOMIC_RELEASE);
+}
+
+struct kernel_filter sampler_filter(struct sampler *sampler)
+{
+	const struct sampler_bpf *bpf = sampler->bpf;
+	return (struct kernel_filter){ bpf_map__fd(bpf->maps.cgroup_verdicts),
+				       bpf_map__fd(bpf->maps.dropped_processes),
+				       &bpf->bss->control };
 }
 
 uint32_t sampler_round(const struct sampler *sampler)

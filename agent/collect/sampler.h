@@ -3,12 +3,14 @@
 #include "base/cleanup.h"
 #include "bpf/records.h"
 #include "collect/options.h"
+#include "labels/kernel_filter.h"
 #include "process/procfs.h"
 
-/* What is passed is valid during the call only. */
+/* What is passed is valid during the call only. Records must not be consumed without one. */
 struct sampler_listener {
 	void (*stack)(void *context, const struct stack_record *record, const struct frame *frames);
 	void (*miss)(void *context, const struct miss_record *record);
+	void (*cgroup)(void *context, const struct cgroup_record *record);
 	void *context;
 };
 
@@ -17,6 +19,7 @@ struct sampler_layout {
 	int ring_fd;	/* Readable when the kernel wants records to be consumed. */
 	int processes_fd, chunk_places_fd, chunk_cells_fd;
 	uint32_t max_counts, max_processes, max_chunks, nr_cells, nr_cpus;
+	uint64_t own_cgroup_id;
 	struct settings settings;
 };
 
@@ -38,6 +41,8 @@ int sampler_enlist(struct sampler *sampler, const struct sampling_options *optio
 size_t sampler_consume(struct sampler *sampler);
 /* Asks to be woken by the next miss. */
 void sampler_await_miss(struct sampler *sampler);
+
+struct kernel_filter sampler_filter(struct sampler *sampler);
 
 uint32_t sampler_round(const struct sampler *sampler);
 /* Starts the next round, and returns when no program can touch the last one's counts any more. */

@@ -29,17 +29,19 @@ static char *find_cgroup_folder(const char *given, bool *ret_unified)
 	return NULL;
 }
 
-/* The number that /proc/self/cgroup gives the hierarchy whose controllers @mount has, or 0. */
-static uint64_t hierarchy_of_mount(const struct mntent *mount)
+/* The number of the v1 hierarchy that has one of @controllers, a list with commas; or 0. */
+static uint64_t hierarchy_with(const char *controllers)
 {
 	CLEANUP(buffer_drop) struct buffer lines = { 0 };
 	if (file_read("/proc/self/cgroup", MIB, &lines))
 		return 0;
+	const struct mntent wanted = { .mnt_opts = (char *)controllers };
 	for (char *rest = lines.data, *line; (line = strsep(&rest, "\n"));) {
 		uint64_t hierarchy = strtoull(strsep(&line, ":"), NULL, 10);
-		const char *controller = strsep(&line, ":,");
-		if (hierarchy && controller && hasmntopt(mount, controller))
-			return hierarchy;
+		char *names = strsep(&line, ":");
+		for (const char *name; hierarchy && (name = strsep(&names, ","));)
+			if (hasmntopt(&wanted, name))
+				return hierarchy;
 	}
 	return 0;
 }
@@ -53,7 +55,7 @@ static uint64_t find_legacy_hierarchy(dev_t device)
 		struct stat info;
 		if (strcmp(mount.mnt_type, "cgroup") == 0 && !stat(mount.mnt_dir, &info) &&
 		    info.st_dev == device)
-			return hierarchy_of_mount(&mount);
+			return hierarchy_with(mount.mnt_opts);
 	}
 	return 0;
 }
@@ -86,6 +88,9 @@ int targets_describe(const struct sampling_options *options, struct settings *se
 			-errno,
 			"cannot read /proc/self/ns/pid (%m); wick needs a kernel with CONFIG_PID_NS");
 	settings->pid_namespace = namespace.st_ino;
+	settings->legacy_hierarchy = hierarchy_with("pids");
+	if (!settings->legacy_hierarchy)
+		settings->legacy_hierarchy = hierarchy_with("name=systemd");
 	VEC_EACH(pid, &options->pids) {
 		struct process_status status;
 		if (procfs_read_status(*pid, &status))

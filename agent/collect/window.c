@@ -57,6 +57,7 @@ void window_free(struct window *window)
 		binary_release(module_at(window, id)->binary);
 		code_file_release(module_at(window, id)->file);
 	}
+	label_memo_drop(&window->labels);
 	intern_drop(&window->modules);
 	intern_drop(&window->sites);
 	intern_drop(&window->stacks);
@@ -239,5 +240,6 @@ void window_finish(struct window *window)
 		profile_add_sample(profile, sample, (const int64_t[]){ sum->count, sum->weight });
 	}
 	profile->duration_ns = window->end_ns - window->start_ns;
+	account->taken -= account->filtered_late;
 	account_annotate(account, profile);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 #include "collect/account.h"
+#include "labels/labeler.h"
 #include "process/region.h"
 
 struct row_sum {
@@ -15,6 +16,7 @@ struct window {
 	size_t nr_pending;	   /* Its samples that wait in the resolver. */
 	bool names_requested;
 
+	struct label_memo labels;
 	struct intern modules, sites, stacks, rows;
 	VEC(struct row_sum) sums;
 };

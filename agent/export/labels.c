@@ -9,8 +9,6 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
 #define NO_SERVICE "unknown_service"
 
-const char *const per_process_labels[] = { LABEL_COMM, LABEL_THREAD, LABEL_PID, NULL };
-
 struct series {
 	size_t len;
 	struct series_label {
@@ -59,10 +57,7 @@ static bool is_sent(const struct label_rules *rules, const char *name)
 	VEC_EACH(wanted, &rules->per_process)
 		if (strcmp(*wanted, name) == 0)
 			return true;
-	for (const char *const *churning = per_process_labels; *churning; churning++)
-		if (strcmp(*churning, name) == 0)
-			return false;
-	return true;
+	return !label_is_per_process(name);
 }
 
 static bool has_label(const struct series *series, const char *name)

@@ -15,12 +15,9 @@ struct text_label {
 struct label_rules {
 	/* Given to every sample, in place of its own. An empty value removes the label. */
 	VEC(struct text_label) fixed;
-	/* Those of comm, thread and pid that make series. */
+	/* Those of per_process_labels that make series. */
 	VEC(const char *) per_process;
 };
-
-/* The labels that change with every process or thread. Ends with NULL. */
-extern const char *const per_process_labels[];
 
 bool label_name_is_valid(const char *name);
 

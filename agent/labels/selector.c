@@ -239,12 +239,9 @@ bool selector_matches(const struct selector *selector, const struct label_list *
 	return true;
 }
 
-bool selector_reads(const struct selector *selector, const char *prefix)
+const char *selector_label(const struct selector *selector, size_t index)
 {
-	if (!selector)
-		return false;
-	VEC_EACH(matcher, &selector->matchers)
-		if (text_starts_with(matcher->name.data, prefix))
-			return true;
-	return false;
+	return selector && index < selector->matchers.len
+		       ? selector->matchers.items[index].name.data
+		       : NULL;
 }

@@ -15,5 +15,5 @@ DEFINE_DROP(selector)
 
 /* NULL matches everything and reads nothing. */
 bool selector_matches(const struct selector *selector, const struct label_list *labels);
-/* Whether it looks at any label whose name starts with @prefix. */
-bool selector_reads(const struct selector *selector, const char *prefix);
+/* The name that its condition number @index looks at; NULL past the last. */
+const char *selector_label(const struct selector *selector, size_t index);

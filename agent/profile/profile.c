@@ -5,6 +5,16 @@
 
 #include "base/text.h"
 
+const char *const per_process_labels[] = { LABEL_COMM, LABEL_THREAD, LABEL_PID, LABEL_CPU, NULL };
+
+bool label_is_per_process(const char *name)
+{
+	for (const char *const *churning = per_process_labels; *churning; churning++)
+		if (strcmp(*churning, name) == 0)
+			return true;
+	return false;
+}
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = NEW(struct profile);

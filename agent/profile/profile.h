@@ -22,6 +22,11 @@
 #define LABEL_COMM "comm"
 #define LABEL_THREAD "thread"
 #define LABEL_PID "pid"
+#define LABEL_CPU "cpu" /* Only when asked for. */
+
+/* Those that change with every process, thread or CPU. Ends with NULL. */
+extern const char *const per_process_labels[];
+bool label_is_per_process(const char *name);
 
 /* In the structs below, a uint32_t that stands for text is a string id. */
 struct value_type {

@@ -17,8 +17,8 @@ def cgroup_mounts():
 
 
 @contextlib.contextmanager
-def new_cgroup(parent):
-    folder = parent / f"wick-test-{uuid.uuid4().hex[:8]}"
+def new_cgroup(parent, name=None):
+    folder = parent / (name or f"wick-test-{uuid.uuid4().hex[:8]}")
     folder.mkdir()
     try:
         yield folder

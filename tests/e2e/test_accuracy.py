@@ -101,4 +101,4 @@ def test_go_tool_pprof_reads_the_file(build, record):
     rows = {words[-1]: words for words in map(str.split, result.stdout.splitlines()) if words}
     assert int(rows["sixty"][3]) == profile.under("sixty").total
     assert profile.types == [("samples", "count"), ("cpu", "nanoseconds")]
-    assert set(profile[0].labels) == {"service_name", "comm", "thread", "pid"}
+    assert set(profile[0].labels) >= {"service_name", "comm", "thread", "pid"}

@@ -100,6 +100,12 @@ def test_a_time_namespace_changes_nothing(record, worker):
     assert profile.whole_share > 0.99
 
 
+def test_a_program_that_runs_itself_again_keeps_its_name(record, worker):
+    profile = record("--", worker("busy"), 0.01, "/proc/self/exe", 0.2).under("busy_work")
+    assert services(profile) == {"busy"}
+    assert profile.where(comm="exe").total > 100
+
+
 def test_a_long_name_is_not_cut_to_the_kernels_fifteen_bytes(spawn, start_record, worker):
     name = "a_service_with_a_long_name"
     process = spawn(worker(name), 30)

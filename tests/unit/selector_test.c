@@ -128,7 +128,8 @@ TEST(tells_what_it_reads)
 {
 	CLEANUP(selector_drop) struct selector *selector = NULL;
 	assert_int_equal(selector_parse("unit='a',pod_x='b'", &selector, NULL), 0);
-	assert_true(selector_reads(selector, "pod"));
-	assert_false(selector_reads(selector, "node"));
-	assert_false(selector_reads(NULL, ""));
+	assert_string_equal(selector_label(selector, 0), "unit");
+	assert_string_equal(selector_label(selector, 1), "pod_x");
+	assert_null(selector_label(selector, 2));
+	assert_null(selector_label(NULL, 0));
 }

@@ -1,0 +1,41 @@
+/* The maps by which the kernel drops samples before it reads their stacks. */
+#pragma once
+#include <bpf/bpf.h>
+#include <stdint.h>
+
+#include "bpf/records.h"
+
+#define MAX_CGROUPS 4096
+#define MAX_DROPPED_PROCESSES 2048
+
+struct kernel_filter {
+	int cgroup_verdicts_fd, dropped_processes_fd;
+	struct control *control;
+};
+
+static inline void kernel_filter_judge(const struct kernel_filter *filter, uint64_t cgroup_id,
+				       enum cgroup_verdict verdict)
+{
+	uint32_t value = verdict;
+	bpf_map_update_elem(filter->cgroup_verdicts_fd, &cgroup_id, &value, BPF_ANY);
+}
+
+/* The kernel announces it again at its next sample. */
+static inline void kernel_filter_forget(const struct kernel_filter *filter, uint64_t cgroup_id)
+{
+	bpf_map_delete_elem(filter->cgroup_verdicts_fd, &cgroup_id);
+}
+
+static inline void kernel_filter_drop(const struct kernel_filter *filter,
+				      const struct process_id *id)
+{
+	uint32_t unused = 0;
+	bpf_map_update_elem(filter->dropped_processes_fd, id, &unused, BPF_ANY);
+	filter->control->has_dropped_processes = true;
+}
+
+static inline void kernel_filter_restore(const struct kernel_filter *filter,
+					 const struct process_id *id)
+{
+	bpf_map_delete_elem(filter->dropped_processes_fd, id);
+}

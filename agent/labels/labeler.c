@@ -1,0 +1,261 @@
+#include "labels/labeler.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "labels/process_labels.h"
+#include "labels/series_cap.h"
+
+/* A new pod's samples wait this long for the API, so that they do not start under another name. */
+#define POD_WAIT (2 * SECOND)
+#define NO_LABEL_SET UINT32_MAX
+
+/* All that a sample's labels depend on. */
+struct question {
+	struct process_id process;
+	uint64_t cgroup_id, workload_version, policy_version, renamed_ns;
+	char thread_name[THREAD_NAME_SIZE];
+	uint32_t cpu, is_kernel;
+};
+
+struct dropped_process {
+	struct process *process;
+	struct question question;
+};
+
+struct labeler {
+	struct cgroups *cgroups;
+	struct kernel_filter filter;
+	struct label_policy policy;
+	uint64_t policy_version;
+	struct series_cap cap;
+	VEC(struct dropped_process) dropped;
+};
+
+void label_memo_drop(struct label_memo *memo)
+{
+	intern_drop(&memo->questions);
+	vec_free(&memo->label_sets);
+}
+
+struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter)
+{
+	struct labeler *labeler = NEW(struct labeler);
+	*labeler = (struct labeler){ cgroups, filter, .cap = SERIES_CAP_NONE };
+	return labeler;
+}
+
+void labeler_free(struct labeler *labeler)
+{
+	if (!labeler)
+		return;
+	VEC_EACH(dropped, &labeler->dropped)
+		process_release(dropped->process);
+	vec_free(&labeler->dropped);
+	series_cap_drop(&labeler->cap);
+	label_policy_drop(&labeler->policy);
+	free(labeler);
+}
+
+void labeler_set_policy(struct labeler *labeler, struct label_policy *policy)
+{
+	label_policy_drop(&labeler->policy);
+	labeler->policy = *policy;
+	*policy = (struct label_policy){ 0 };
+	labeler->policy_version++;
+	labeler->cap.limit =
+		labeler->policy.max_series ? labeler->policy.max_series : DEFAULT_MAX_SERIES;
+	cgroups_restore_all(labeler->cgroups);
+	labeler_review(labeler);
+}
+
+static bool still_holds(const struct labeler *labeler, const struct dropped_process *dropped)
+{
+	const struct question *question = &dropped->question;
+	const struct sampled_cgroup *cgroup =
+		cgroups_find(labeler->cgroups, question->cgroup_id, 0);
+	return cgroup && workload_version(cgroup->workload) == question->workload_version &&
+	       labeler->policy_version == question->policy_version && !dropped->process->ended_ns &&
+	       dropped->process->renamed_ns == question->renamed_ns;
+}
+
+void labeler_review(struct labeler *labeler)
+{
+	for (size_t i = labeler->dropped.len; i--;) {
+		struct dropped_process *dropped = &labeler->dropped.items[i];
+		if (still_holds(labeler, dropped))
+			continue;
+		kernel_filter_restore(&labeler->filter, &dropped->question.process);
+		process_release(dropped->process);
+		*dropped = labeler->dropped.items[--labeler->dropped.len];
+	}
+}
+
+/* Whether a label that starts with @prefix could decide if a sample is kept. May err towards yes.
+ */
+static bool filter_reads(const struct label_policy *policy, const char *prefix)
+{
+	const char *name;
+	for (size_t i = 0; (name = selector_label(policy->match, i)); i++)
+		if (relabel_value_depends_on(policy->rules, name, prefix))
+			return true;
+	return relabel_drop_depends_on(policy->rules, prefix);
+}
+
+static bool filter_needs_pod(const struct label_policy *policy, const struct workload *workload)
+{
+	static const char *const names[] = { LABEL_SERVICE, LABEL_WORKLOAD,  LABEL_WORKLOAD_KIND,
+					     LABEL_POD,	    LABEL_NAMESPACE, LABEL_CONTAINER,
+					     LABEL_IMAGE,   LABEL_IMAGE_TAG };
+	bool needs = policy->pods != PODS_ALL || filter_reads(policy, POD_META_PREFIX);
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		needs |= workload_label_needs_pod(workload, names[i]) &&
+			 filter_reads(policy, names[i]);
+	return needs;
+}
+
+/* LABELED if enough is known of the workload to go on. */
+static enum labeling check_workload(const struct labeler *labeler,
+				    const struct sampled_cgroup *cgroup, bool is_last_chance)
+{
+	const struct label_policy *policy = &labeler->policy;
+	enum workload_state state = cgroup ? workload_state(cgroup->workload) : WORKLOAD_READING;
+	if (state == WORKLOAD_KNOWN)
+		return LABELED;
+	if (cgroup && !is_last_chance && clock_now_ns() - cgroup->opened_ns < POD_WAIT)
+		return LABELS_COMING;
+	bool is_undecided = state == WORKLOAD_READING
+				    ? policy->pods != PODS_ALL || filter_reads(policy, "")
+				    : filter_needs_pod(policy, cgroup->workload);
+	if (is_undecided)
+		log_warning("samples are withheld, because a filter needs labels that %s",
+			    state == WORKLOAD_READING ? "could not be read yet"
+						      : "the Kubernetes API has not given yet");
+	return is_undecided ? LABELS_WITHHELD : LABELED;
+}
+
+static bool pod_is_wanted(enum pod_choice choice, const struct label_list *labels)
+{
+	const char *wish = label_list_get(labels, LABEL_POD_WISH);
+	if (choice == PODS_OPT_IN)
+		return strcasecmp(wish, "true") == 0;
+	return choice == PODS_ALL || strcasecmp(wish, "false") != 0;
+}
+
+static bool is_internal(const char *name)
+{
+	return text_starts_with(name, "__");
+}
+
+/* What shares wick's own cgroup was started beside it, by hand, and is better known by its name. */
+static bool names_its_service(const struct sampled_cgroup *cgroup)
+{
+	return !cgroup->is_ours &&
+	       *label_list_get(workload_labels(cgroup->workload), LABEL_SERVICE);
+}
+
+static void take_workload_labels(const struct label_policy *policy,
+				 const struct sampled_cgroup *cgroup, struct label_list *labels)
+{
+	VEC_EACH(label, workload_labels(cgroup->workload))
+		if (policy->rules || policy->match || !is_internal(label->name))
+			label_list_set(labels, label->name, label->value);
+	if (!names_its_service(cgroup))
+		label_list_set(labels, LABEL_SERVICE, "");
+}
+
+static bool is_dropped_already(const struct labeler *labeler, const struct process *process)
+{
+	VEC_EACH(dropped, &labeler->dropped)
+		if (dropped->process == process)
+			return true;
+	return false;
+}
+
+/* Drops, in the kernel, as much as is sure to get the same answer. */
+static void drop_alike(struct labeler *labeler, struct sampled_cgroup *cgroup,
+		       struct process *process, const struct question *question)
+{
+	const struct label_policy *policy = &labeler->policy;
+	bool by_thread = filter_reads(policy, LABEL_THREAD) ||
+			 (question->cpu && filter_reads(policy, LABEL_CPU));
+	bool by_process = filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
+			  (filter_reads(policy, LABEL_SERVICE) &&
+			   (question->is_kernel || !names_its_service(cgroup)));
+	if (by_thread)
+		return;
+	if (!by_process) {
+		cgroups_drop(labeler->cgroups, cgroup);
+	} else if (!process->ended_ns && !process->exited_ns &&
+		   labeler->dropped.len < MAX_DROPPED_PROCESSES &&
+		   !is_dropped_already(labeler, process)) {
+		vec_push(&labeler->dropped, { process_share(process), *question });
+		kernel_filter_drop(&labeler->filter, &question->process);
+	}
+}
+
+static uint32_t add_label_set(struct profile *profile, const struct label_list *labels)
+{
+	CLEANUP(vec_drop) VEC(struct label) set = { 0 };
+	VEC_EACH(label, labels) {
+		uint32_t key = profile_add_string(profile, label->name);
+		vec_push(&set, { key, profile_add_string(profile, label->value) });
+	}
+	return profile_add_label_set(profile, set.items, set.len);
+}
+
+static uint32_t answer(struct labeler *labeler, const struct label_request *request,
+		       const struct question *question, struct sampled_cgroup *cgroup,
+		       struct profile *profile)
+{
+	const struct label_policy *policy = &labeler->policy;
+	if (cgroup && !pod_is_wanted(policy->pods, workload_labels(cgroup->workload))) {
+		cgroups_drop(labeler->cgroups, cgroup);
+		return NO_LABEL_SET;
+	}
+	CLEANUP(label_list_drop) struct label_list labels = { 0 };
+	if (cgroup)
+		take_workload_labels(policy, cgroup, &labels);
+	process_labels_set(&labels, request->process, request->key, request->time_ns);
+	if (!relabel_apply(policy->rules, &labels) || !selector_matches(policy->match, &labels)) {
+		if (cgroup)
+			drop_alike(labeler, cgroup, request->process, question);
+		return NO_LABEL_SET;
+	}
+	for (size_t i = labels.len; i--;)
+		if (is_internal(labels.items[i].name))
+			label_list_set(&labels, labels.items[i].name, "");
+	series_cap_apply(&labeler->cap, &labels, clock_now_ns());
+	return add_label_set(profile, &labels);
+}
+
+enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
+			    struct label_memo *memo, struct profile *profile,
+			    uint32_t *ret_label_set)
+{
+	const struct count_key *key = request->key;
+	struct sampled_cgroup *cgroup =
+		cgroups_find(labeler->cgroups, key->cgroup_id, request->time_ns);
+	enum labeling readiness = check_workload(labeler, cgroup, request->is_last_chance);
+	if (readiness != LABELED)
+		return readiness;
+
+	uint64_t renamed_ns = request->process->renamed_ns;
+	struct question question = {
+		.process = key->process,
+		.cgroup_id = key->cgroup_id,
+		.workload_version = cgroup ? workload_version(cgroup->workload) : 0,
+		.policy_version = labeler->policy_version,
+		.renamed_ns = request->time_ns < renamed_ns ? 0 : renamed_ns,
+		.cpu = key->cpu,
+		.is_kernel = key->user_stack == STACK_ID_KERNEL_THREAD,
+	};
+	memcpy(question.thread_name, key->thread_name, THREAD_NAME_SIZE);
+	uint32_t id = intern_add(&memo->questions, &question, sizeof(question));
+	if (id == memo->label_sets.len)
+		vec_push(&memo->label_sets, answer(labeler, request, &question, cgroup, profile));
+	*ret_label_set = memo->label_sets.items[id];
+	return *ret_label_set == NO_LABEL_SET ? LABELS_DROPPED : LABELED;
+}

@@ -1,0 +1,44 @@
+/* Gives each sample its labels, or drops it; and has the kernel drop those like it from then on. */
+#pragma once
+#include "labels/cgroups.h"
+#include "labels/policy.h"
+#include "process/process.h"
+#include "profile/profile.h"
+
+enum labeling {
+	LABELED,
+	LABELS_COMING,
+	LABELS_DROPPED,
+	LABELS_WITHHELD, /* A filter needs labels that have not come. */
+};
+
+struct label_request {
+	struct process *process;
+	const struct count_key *key;
+	uint64_t time_ns;
+	bool is_last_chance; /* The answer must not be LABELS_COMING. */
+};
+
+/* What was decided for one profile, so that each thread is judged once. All zeros is empty. */
+struct label_memo {
+	struct intern questions;
+	VEC(uint32_t) label_sets;
+};
+
+void label_memo_drop(struct label_memo *memo);
+
+struct labeler;
+
+struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter);
+void labeler_free(struct labeler *labeler);
+
+/* Takes @policy over, and leaves it empty. */
+void labeler_set_policy(struct labeler *labeler, struct label_policy *policy);
+
+/* Nothing is added to @profile unless the answer is LABELED. */
+enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
+			    struct label_memo *memo, struct profile *profile,
+			    uint32_t *ret_label_set);
+
+/* Lets the kernel sample again each dropped process that has ended or may have other labels now. */
+void labeler_review(struct labeler *labeler);

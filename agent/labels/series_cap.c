@@ -1,0 +1,75 @@
+#include "labels/series_cap.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "profile/profile.h"
+
+/* About how long a backend counts a series as active. */
+#define SERIES_LIFE HOUR
+
+struct seen_series {
+	uint64_t hash, seen_ns;
+};
+
+static uint64_t hash_series(const struct label_list *labels)
+{
+	CLEANUP(buffer_drop) struct buffer text = { 0 };
+	VEC_EACH(label, labels) {
+		if (label_is_per_process(label->name))
+			continue;
+		buffer_append(&text, label->name, strlen(label->name) + 1);
+		buffer_append(&text, label->value, strlen(label->value) + 1);
+	}
+	return hash_bytes(text.data, text.len);
+}
+
+static void sweep(struct series_cap *cap, uint64_t before_ns)
+{
+	CLEANUP(vec_drop) VEC(uint64_t) expired = { 0 };
+	const struct seen_series *series;
+	HASHMAP_EACH(series, &cap->seen)
+		if (series->seen_ns < before_ns)
+			vec_push(&expired, series->hash);
+	VEC_EACH(hash, &expired)
+		free(hashmap_remove(&cap->seen, hash));
+}
+
+static void move_to_overflow(struct label_list *labels)
+{
+	for (size_t i = labels->len; i--;)
+		if (!label_is_per_process(labels->items[i].name))
+			label_list_set(labels, labels->items[i].name, "");
+	label_list_set(labels, LABEL_SERVICE, OVERFLOW_SERVICE);
+}
+
+void series_cap_apply(struct series_cap *cap, struct label_list *labels, uint64_t now)
+{
+	if (now - cap->swept_ns > MINUTE) {
+		cap->swept_ns = now;
+		sweep(cap, now - MIN(now, SERIES_LIFE));
+	}
+	uint64_t hash = hash_series(labels);
+	struct seen_series *series = hashmap_get(&cap->seen, &hash);
+	if (!series && cap->seen.len >= cap->limit) {
+		log_warning("there are %" PRIu64 " series, so %s is filed under \"" OVERFLOW_SERVICE
+			    "\"; drop labels with a rule, or raise --max-series",
+			    cap->limit, label_list_get(labels, LABEL_SERVICE));
+		move_to_overflow(labels);
+		return;
+	}
+	if (!series) {
+		series = NEW(struct seen_series);
+		hashmap_put(&cap->seen, &hash, series);
+	}
+	*series = (struct seen_series){ hash, now };
+}
+
+void series_cap_drop(struct series_cap *cap)
+{
+	sweep(cap, UINT64_MAX);
+	hashmap_drop(&cap->seen);
+}

@@ -1,0 +1,20 @@
+/* Holds the number of series to a limit, however many programs and pods come and go. */
+#pragma once
+#include <stdint.h>
+
+#include "base/hashmap.h"
+#include "labels/list.h"
+
+#define OVERFLOW_SERVICE "other"
+
+struct series_cap {
+	uint64_t limit;
+	struct hashmap seen; /* From a series' hash to when it last had a sample. */
+	uint64_t swept_ns;
+};
+
+#define SERIES_CAP_NONE ((struct series_cap){ .seen = HASHMAP_OF(uint64_t) })
+
+/* Past the limit a new series keeps only its per-process labels, under OVERFLOW_SERVICE. */
+void series_cap_apply(struct series_cap *cap, struct label_list *labels, uint64_t now);
+void series_cap_drop(struct series_cap *cap);

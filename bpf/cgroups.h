@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The current task's cgroups, in either version. */
+#pragma once
+#include "bpf/maps.h"
+
+#define MAX_CGROUP_DEPTH 64
+#define MAX_CGROUP_HIERARCHIES 24
+
+INLINE_FUNCTION const struct cgroup *parent_of(const struct cgroup *cgroup)
+{
+	const struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+	return parent ? BPF_CORE_READ(parent, cgroup) : NULL;
+}
+
+INLINE_FUNCTION bool is_in_hierarchy(const struct cgroup *cgroup, __u64 hierarchy)
+{
+	return (__u64)BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy;
+}
+
+INLINE_FUNCTION const struct cgroup *pids_cgroup(const struct css_set *set)
+{
+	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
+		return NULL;
+	__u64 offset = bpf_core_field_offset(set->subsys) +
+		       sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id);
+	const struct cgroup_subsys_state *state = NULL;
+	bpf_probe_read_kernel((void *)&state, sizeof(void *), (const char *)set + offset);
+	return BPF_CORE_READ(state, cgroup);
+}
+
+/* The current task's cgroup in one hierarchy, or 0. */
+GLOBAL_FUNCTION __u64 current_cgroup(__u64 hierarchy)
+{
+	const struct task_struct *task = current_task();
+	const struct css_set *set = BPF_CORE_READ(task, cgroups);
+	if (!hierarchy)
+		return (__u64)BPF_CORE_READ(set, dfl_cgrp);
+	/* The usual case, and much quicker than the list of all hierarchies. */
+	const struct cgroup *cgroup = pids_cgroup(set);
+	if (cgroup && is_in_hierarchy(cgroup, hierarchy))
+		return (__u64)cgroup;
+	const struct list_head *head =
+		(const void *)((const char *)set + bpf_core_field_offset(set->cgrp_links));
+	const struct list_head *node = BPF_CORE_READ(head, next);
+	for (int i = 0; i < MAX_CGROUP_HIERARCHIES && node != head; i++) {
+		const struct cgrp_cset_link *link = NULL;
+		link = (const void *)((const char *)node - bpf_core_field_offset(link->cgrp_link));
+		cgroup = BPF_CORE_READ(link, cgrp);
+		if (is_in_hierarchy(cgroup, hierarchy))
+			return (__u64)cgroup;
+		node = BPF_CORE_READ(node, next);
+	}
+	return 0;
+}
+
+GLOBAL_FUNCTION int is_within_cgroup(__u64 hierarchy, __u64 id)
+{
+	const struct cgroup *cgroup = (const void *)current_cgroup(hierarchy);
+	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == id)
+			return true;
+		cgroup = parent_of(cgroup);
+	}
+	return false;
+}
+
+/*
+ * The cgroup that says what the current task is. On a hybrid host older runtimes join only the v1
+ * hierarchies, so those come first.
+ */
+INLINE_FUNCTION const struct cgroup *workload_cgroup(__u64 *ret_id)
+{
+	const struct cgroup *cgroup = NULL;
+	if (settings.legacy_hierarchy)
+		cgroup = (const void *)current_cgroup(settings.legacy_hierarchy);
+	if (cgroup && BPF_CORE_READ(cgroup, self.parent)) {
+		*ret_id = BPF_CORE_READ(cgroup, kn, id) | LEGACY_CGROUP;
+		return cgroup;
+	}
+	cgroup = (const void *)current_cgroup(0);
+	*ret_id = BPF_CORE_READ(cgroup, kn, id);
+	return cgroup;
+}
+
+GLOBAL_FUNCTION int announce_cgroup(__u64 cgroup_address, __u64 id)
+{
+	struct cgroup_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	if (!record)
+		return 0;
+	record->header.type = RECORD_CGROUP;
+	record->id = id;
+	record->nr_names = 0;
+	const struct cgroup *cgroup = (const void *)cgroup_address;
+	for (int depth = 0; depth < MAX_CGROUP_NAMES; depth++) {
+		const struct cgroup *parent = parent_of(cgroup);
+		if (!parent)
+			break;
+		bpf_probe_read_kernel_str(record->names[depth], CGROUP_NAME_SIZE,
+					  BPF_CORE_READ(cgroup, kn, name));
+		record->nr_names = depth + 1;
+		cgroup = parent;
+	}
+	/* At once: a short-lived container's files must be read while they are there. */
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	__u32 verdict = CGROUP_SAMPLED;
+	bpf_map_update_elem(&cgroup_verdicts, &id, &verdict, BPF_NOEXIST);
+	return 0;
+}
+
+/* The id of the current task's cgroup, or 0 if the agent has dropped it. */
+GLOBAL_FUNCTION __u64 sampled_cgroup_id(void)
+{
+	__u64 id = 0;
+	const struct cgroup *cgroup = workload_cgroup(&id);
+	const __u32 *verdict = bpf_map_lookup_elem(&cgroup_verdicts, &id);
+	if (!verdict)
+		announce_cgroup((__u64)cgroup, id);
+	return verdict && *verdict == CGROUP_DROPPED ? 0 : id;
+}
+
+/* Never attached: the agent runs it once, in its own context. */
+SEC("raw_tp")
+int find_own_cgroup(void *context)
+{
+	__u64 id = 0;
+	workload_cgroup(&id);
+	control.own_cgroup_id = id;
+	return 0;
+}

@@ -1,0 +1,89 @@
+"""--match and the cap on series."""
+
+import re
+import shlex
+
+import pytest
+
+from containers import cgroup_mounts, in_cgroup, new_cgroup
+from harness import OWN_PID_NAMESPACE
+
+
+@pytest.fixture
+def units():
+    """Words that run a command as one of two systemd services would be run."""
+    mounts = cgroup_mounts()
+    [root] = [path for _, path in mounts if path.name == "pids"] or [mounts[0][1]]
+    with (
+        new_cgroup(root) as top,
+        new_cgroup(top, "system.slice") as system,
+        new_cgroup(system, "wanted.service") as wanted,
+        new_cgroup(system, "private.service") as private,
+    ):
+        yield [shlex.join(in_cgroup(folder)) for folder in (wanted, private)]
+
+
+def filtered_late(profile):
+    return int(re.search(r"(\d+) samples were dropped before the kernel knew", profile.log)[1])
+
+
+@pytest.fixture
+def record_matching(record, tmp_path):
+    """Also gives the profile `indexed`: all that the indexer wrote."""
+
+    def run(selector, script):
+        flags = ["--match", selector, "--log-level", "debug", "--cache-dir", tmp_path / "cache"]
+        profile = record(*flags, "--", "sh", "-c", script)
+        files = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+        profile.indexed = b"".join(path.read_bytes() for path in files)
+        return profile
+
+    return run
+
+
+def assert_no_trace(profile, name):
+    assert not any(text.startswith(name) for text in profile.strings)
+    assert f"{name}_work".encode() not in profile.indexed
+
+
+def test_a_unit_is_followed_across_restarts_and_others_cost_nothing(record_matching, worker, units):
+    wanted, private = units
+    restarts = f"for i in 1 2 3; do {wanted} {worker('wanted')} 0.3; done"
+    strangers = f"for i in $(seq 100); do {private} {worker('private')} 0.015; done"
+    profile = record_matching('unit="wanted.service"', f"{restarts} & {strangers}; wait")
+
+    assert {(s.labels["unit"], s.labels["service_name"]) for s in profile} == {
+        ("wanted.service", "wanted")
+    }
+    assert profile.under("wanted_work").seconds == pytest.approx(0.9, rel=0.1)
+    assert len({sample.labels["pid"] for sample in profile.under("wanted_work")}) == 3
+    assert b"wanted_work" in profile.indexed
+    assert_no_trace(profile, "private")
+    assert profile.stated("taken") == profile.total
+    assert filtered_late(profile) < 500, "most of 1,500 samples should be dropped in the kernel"
+
+
+def test_a_process_is_dropped_by_its_name_until_that_changes(build, record_matching, worker):
+    script = f"{worker('private')} 1.5 & {build('lifetimes.c')} renames chosen; wait"
+    profile = record_matching('comm=~"cho.*"', script)
+    assert profile.under("before_renaming").total == 0
+    assert profile.under("after_renaming").total > 0
+    assert_no_trace(profile, "private")
+    assert filtered_late(profile) < 900
+
+
+def test_a_thread_can_be_picked(build, record):
+    profile = record("--match", 'thread="survivor"', "--", build("lifetimes.c"), "leaderless", 0.4)
+    assert {sample.labels["thread"] for sample in profile} == {"survivor"}
+    assert profile.seconds == pytest.approx(0.4, rel=0.1)
+
+
+def test_past_the_cap_new_series_keep_their_time_under_one_name(record, worker, tmp_path):
+    script = f"for i in $(seq 12); do ln -s {worker('busy')} job$i; ./job$i 0.05; done"
+    profile = record(
+        "--max-series", 5, "--", "sh", "-c", script, cwd=tmp_path, prefix=OWN_PID_NAMESPACE
+    )
+    services = {sample.labels["service_name"] for sample in profile}
+    assert len(services) == 6 and "other" in services
+    assert profile.under("busy_work").seconds == pytest.approx(0.6, rel=0.15)
+    assert "--max-series" in profile.log
