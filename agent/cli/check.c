@@ -90,7 +90,7 @@ static void print_limits(void)
 
 int check_main(int argc, char **argv)
 {
-	const struct flag_group groups[] = { { "Messages", logging_flags }, { 0 } };
+	const struct flag_group groups[] = { { "Logging", logging_flags }, { 0 } };
 	const struct command_line line = {
 		.name = "check",
 		.usage = "[FLAGS]",

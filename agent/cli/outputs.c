@@ -30,9 +30,9 @@ static int set_format(const struct flag *flag, const char *text, void *field)
 
 const struct flag output_flags[] = {
 	{ "output", 'o', "FILE",
-	  "Write here, in the format that the ending names: .pb.gz or\n.pprof, .folded, .txt. Give - for standard output. Repeatable.",
+	  "write here, in the format that the ending names: .pb.gz or\n.pprof, .folded, .txt; - is standard output; repeatable",
 	  flag_add_text, offsetof(struct output_settings, paths) },
-	{ "format", 0, "NAME", "pprof, folded or table, where no ending says which.", set_format,
+	{ "format", 0, "NAME", "pprof, folded or table, where no ending says which", set_format,
 	  offsetof(struct output_settings, format) },
 	{ 0 },
 };

@@ -255,7 +255,7 @@ int record_main(int argc, char **argv)
 {
 	static const struct flag record_flags[] = {
 		{ "duration", 'd', "DURATION",
-		  "Stop after this long, such as 30s; a command is then ended.", flag_set_duration,
+		  "stop after this long, such as 30s; a command is then ended", flag_set_duration,
 		  offsetof(struct record_settings, duration_ns), MILLISECOND, 720 * HOUR },
 		{ 0 },
 	};
@@ -272,8 +272,8 @@ int record_main(int argc, char **argv)
 		{ "Sampling", sampling_flags, &settings.collector.sampling },
 		{ "Targets", policy_flags, &settings.collector.policy },
 		{ "Workloads", workload_flags, &settings.collector.workloads },
-		{ "Names", naming_flags, &settings.collector.naming },
-		{ "Messages", logging_flags },
+		{ "Naming", naming_flags, &settings.collector.naming },
+		{ "Logging", logging_flags },
 		{ 0 },
 	};
 	const struct command_line line = {

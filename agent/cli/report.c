@@ -15,9 +15,9 @@ static int set_sort(const struct flag *flag, const char *text, void *field)
 }
 
 static const struct flag view_flags[] = {
-	{ "sort", 0, "flat|cum", "By a function's own cost (flat), or with all it calls (cum).",
+	{ "sort", 0, "flat|cum", "by a function's own cost (the default), or with all it calls",
 	  set_sort, offsetof(struct view_options, sort) },
-	{ "rows", 'n', "N", "Show this many functions (30); 0 for all.", flag_set_count,
+	{ "rows", 'n', "N", "show this many functions (default 30; 0 for all)", flag_set_count,
 	  offsetof(struct view_options, max_rows), 0, UINT32_MAX },
 	{ 0 },
 };
