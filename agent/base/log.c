@@ -29,8 +29,8 @@ const char *const log_level_names[] = { "error", "warning", "info", "debug", NUL
 const char *const log_format_names[] = { "text", "json", NULL };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static enum log_level most_detailed = LOG_LEVEL_INFO;
-static enum log_format line_format;
+static _Atomic enum log_level most_detailed = LOG_LEVEL_INFO;
+static _Atomic enum log_format line_format;
 static char progress[160];
 static struct source sources[MAX_SOURCES];
 static _Atomic uint64_t suppressed;

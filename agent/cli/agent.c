@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/units.h"
-#include "cli/agent_settings.h"
+#include "cli/agent_config.h"
 #include "cli/commands.h"
 #include "export/shelf.h"
 #include "service/notifier.h"
@@ -131,8 +131,12 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 
 int agent_main(int argc, char **argv)
 {
-	CLEANUP(agent_settings_drop) struct agent_settings settings;
-	agent_settings_parse(argc, argv, &settings);
+	CLEANUP(assignments_drop) struct assignments arguments = { 0 };
+	agent_arguments_parse(argc, argv, &arguments);
+	CLEANUP(agent_settings_drop) struct agent_settings settings = agent_settings_defaults();
+	if (agent_config_load(&arguments, false, &settings) ||
+	    agent_config_check_backends(&settings))
+		return EXIT_USAGE;
 	struct agent agent = { .status = { .interval_ns = settings.collector.interval_ns,
 					   .frequency = settings.collector.sampling.frequency,
 					   .launched_wall_ns = clock_wall_ns(),

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/config/file.h"
 #include "cli/export_flags.h"
-#include "cli/flags.h"
 
 #define DEFAULT_FREQUENCY 19
 #define DEFAULT_DATA_DIR "/var/lib/wick"
@@ -30,14 +30,16 @@ static int set_listen(const struct flag *flag, const char *text, void *field)
 }
 
 static const struct flag agent_flags[] = {
+	{ CONFIG_FLAG, 0, "FILE", "read settings from this YAML file, and again on SIGHUP",
+	  flag_set_text, AT(config_path) },
 	{ "interval", 0, "DURATION", "the length of one window (default 10s)", flag_set_duration,
 	  AT(collector.interval_ns), 100 * MILLISECOND, 10 * MINUTE },
 	{ "data-dir", 0, "DIR",
 	  "for profiles, the spool and the cache\n(default " DEFAULT_DATA_DIR ")", flag_set_text,
 	  AT(export.data_dir) },
-	{ "listen", 0, "ADDR:PORT",
-	  "serve /metrics, /healthz and /readyz here, or off\n(default " DEFAULT_LISTEN ")",
-	  set_listen, AT(listen) },
+	{ "listen", 0, "ADDR:PORT|off",
+	  "serve /metrics, /healthz and /readyz here\n(default " DEFAULT_LISTEN ")", set_listen,
+	  AT(listen) },
 	{ "user", 0, "USER", "when started as root, run as this user: a name or a number",
 	  flag_set_text, AT(user) },
 	{ 0 },
@@ -49,39 +51,45 @@ static const struct command_line command_line = {
 	.description =
 		"Profiles continuously, at 19 Hz unless told otherwise, and pushes each window to\n"
 		"every backend given. With none it keeps the profiles under --data-dir.\n"
+		"A flag such as --data-dir is also the variable WICK_DATA_DIR and the key data_dir in\n"
+		"the --config file. Flags win over variables, which win over the file.\n"
 		"In place of a file, WICK_PYROSCOPE_TOKEN, WICK_PARCA_PASSWORD and the like may\n"
 		"hold a backend's token or password.\n",
 	.examples =
 		"  wick agent\n"
+		"  wick agent --config /etc/wick/wick.yaml\n"
 		"  wick agent --pyroscope http://localhost:4040 --label region=eu-west\n"
 		"  wick agent --parca https://parca.example.org --parca-token-file /etc/wick/token\n"
 		"  wick agent --otlp http://localhost:4317 --otlp-protocol grpc\n",
 };
 
-static void parse_flags(int argc, char **argv, struct agent_settings *settings)
+struct agent_tables agent_tables_for(struct agent_settings *settings)
 {
-	CLEANUP(vec_drop) VEC(struct flag_group) groups = { 0 };
-	vec_push(&groups, { "Agent", agent_flags, settings });
-	vec_push(&groups, { "Sampling", sampling_flags, &settings->collector.sampling });
-	vec_push(&groups, { "Targets", policy_flags, &settings->collector.policy });
-	vec_push(&groups, { "Workloads", workload_flags, &settings->collector.workloads });
-	vec_push(&groups, { "Naming", naming_flags, &settings->collector.naming });
-	vec_push(&groups, { "Labels", label_flags, &settings->export });
-	vec_push(&groups, { "Delivery", delivery_flags, &settings->export });
-	struct flag *per_backend[NR_BACKENDS];
+	struct agent_tables tables = { 0 };
+	vec_push(&tables.groups, { "Agent", agent_flags, settings });
+	vec_push(&tables.groups, { "Sampling", sampling_flags, &settings->collector.sampling });
+	vec_push(&tables.groups, { "Targets", policy_flags, &settings->collector.policy });
+	vec_push(&tables.groups, { "Workloads", workload_flags, &settings->collector.workloads });
+	vec_push(&tables.groups, { "Naming", naming_flags, &settings->collector.naming });
+	vec_push(&tables.groups, { "Labels", label_flags, &settings->export });
+	vec_push(&tables.groups, { "Delivery", delivery_flags, &settings->export });
 	for (size_t i = 0; i < NR_BACKENDS; i++) {
-		per_backend[i] = endpoint_flags_new(backends[i]);
-		vec_push(&groups,
-			 { backends[i]->title, per_backend[i], &settings->export.endpoints[i] });
+		tables.per_backend[i] = endpoint_flags_new(backends[i]);
+		vec_push(&tables.groups, { backends[i]->title, tables.per_backend[i],
+					   &settings->export.endpoints[i], backends[i]->name });
 	}
-	vec_push(&groups, { "Logging", logging_flags });
-	vec_push(&groups, { 0 });
+	vec_push(&tables.groups, { "Logging", logging_flags, &settings->logging });
+	vec_push(&tables.groups, { 0 });
+	tables.keys = keys_of(tables.groups.items);
+	return tables;
+}
 
-	struct command_line line = command_line;
-	line.groups = groups.items;
-	options_parse(&line, argc, argv);
+void agent_tables_drop(struct agent_tables *tables)
+{
+	keys_drop(&tables->keys);
 	for (size_t i = 0; i < NR_BACKENDS; i++)
-		endpoint_flags_free(per_backend[i]);
+		endpoint_flags_free(tables->per_backend[i]);
+	vec_free(&tables->groups);
 }
 
 /* A secret may sit in a header whose name does not give it away. */
@@ -93,20 +101,27 @@ static void blank_header(const char *header, int argc, char **argv)
 			memset(argv[i] + strlen(argv[i]) - len, '*', len);
 }
 
-static void check_endpoint(const struct endpoint *endpoint)
+static void note_argument(void *out, const struct flag *flag, const char *text)
 {
-	const char *name = endpoint->backend->name;
-	bool has_settings = endpoint->tenant || endpoint->user || endpoint->password_file ||
-			    endpoint->token_file || endpoint->headers.len ||
-			    endpoint->header_file || endpoint->ca_file || endpoint->cert_file ||
-			    endpoint->key_file || endpoint->max_part_bytes ||
-			    endpoint->protocol != endpoint->backend->default_protocol;
-	if (!endpoint->url && has_settings) {
-		log_error("the --%s-... flags need a server; add --%s URL", name, name);
-		exit(EXIT_USAGE);
-	}
-	if (endpoint->url && endpoint_check(endpoint))
-		exit(EXIT_USAGE);
+	CLEANUP(memory_drop) char *origin = must_format("--%s", flag->name);
+	assignments_add(out, FROM_COMMAND_LINE, flag->name, text, origin);
+}
+
+void agent_arguments_parse(int argc, char **argv, struct assignments *out)
+{
+	CLEANUP(agent_settings_drop) struct agent_settings trial = agent_settings_defaults();
+	CLEANUP(agent_tables_drop) struct agent_tables tables = agent_tables_for(&trial);
+	VEC_EACH(group, &tables.groups)
+		if (group->flags == logging_flags)
+			group->settings = NULL;
+	struct command_line line = command_line;
+	line.groups = tables.groups.items;
+	line.note = note_argument;
+	line.context = out;
+	options_parse(&line, argc, argv);
+	for (size_t i = 0; i < NR_BACKENDS; i++)
+		VEC_EACH(header, &trial.export.endpoints[i].headers)
+			blank_header(*header, argc, argv);
 }
 
 static void add_node_label(struct label_rules *labels)
@@ -119,38 +134,34 @@ static void add_node_label(struct label_rules *labels)
 	label_rules_fix(labels, "node", valid.data);
 }
 
-void agent_settings_parse(int argc, char **argv, struct agent_settings *ret)
+struct agent_settings agent_settings_defaults(void)
 {
-	*ret = (struct agent_settings){
+	struct agent_settings settings = {
 		.collector = { .sampling.frequency = DEFAULT_FREQUENCY,
+			       .naming = library_default_options(),
 			       .interval_ns = 10 * SECOND },
 		.export = export_defaults(),
+		.logging = { LOG_LEVEL_INFO, LOG_FORMAT_TEXT },
 	};
-	ret->export.data_dir = DEFAULT_DATA_DIR;
-	ret->export.spread_ns = NOT_CHOSEN;
-	address_parse(DEFAULT_LISTEN, &ret->listen);
-	static const char unset[] = "";
-	struct library_options *naming = &ret->collector.naming;
-	*naming = library_default_options();
-	if (!getenv("WICK_CACHE_DIR"))
-		naming->cache_dir = unset;
-	parse_flags(argc, argv, ret);
-	ret->cache_in_data_dir = naming->cache_dir == unset;
+	settings.export.data_dir = DEFAULT_DATA_DIR;
+	settings.export.spread_ns = NOT_CHOSEN;
+	address_parse(DEFAULT_LISTEN, &settings.listen);
+	return settings;
+}
 
-	for (size_t i = 0; i < NR_BACKENDS; i++) {
-		VEC_EACH(header, &ret->export.endpoints[i].headers)
-			blank_header(*header, argc, argv);
-		check_endpoint(&ret->export.endpoints[i]);
-	}
-	if (ret->export.spread_ns == NOT_CHOSEN)
-		ret->export.spread_ns = ret->collector.interval_ns;
-	add_node_label(&ret->export.labels);
-	VEC_EACH(name, &ret->export.labels.per_process)
-		ret->collector.sampling.cpu_label |= strcmp(*name, LABEL_CPU) == 0;
+void agent_settings_complete(struct agent_settings *settings)
+{
+	settings->cache_in_data_dir = !assignments_winner(&settings->given, "cache-dir");
+	if (settings->export.spread_ns == NOT_CHOSEN)
+		settings->export.spread_ns = settings->collector.interval_ns;
+	add_node_label(&settings->export.labels);
+	VEC_EACH(name, &settings->export.labels.per_process)
+		settings->collector.sampling.cpu_label |= strcmp(*name, LABEL_CPU) == 0;
 }
 
 void agent_settings_drop(struct agent_settings *settings)
 {
 	export_options_drop(&settings->export);
 	collector_options_drop(&settings->collector);
+	assignments_drop(&settings->given);
 }

@@ -1,11 +1,14 @@
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "cli/agent_config.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/config/file.h"
 #include "collect/cpu_events.h"
 #include "collect/host.h"
 
@@ -88,16 +91,66 @@ static void print_limits(void)
 		      "read deleted programs", "add CAP_CHECKPOINT_RESTORE");
 }
 
+/* A file of secrets that only the agent's own user may read is no mistake in the settings. */
+static const char *find_closed_file(const struct export_options *options)
+{
+	for (size_t i = 0; i < NR_BACKENDS; i++) {
+		const struct endpoint *endpoint = &options->endpoints[i];
+		const char *const paths[] = { endpoint->password_file, endpoint->token_file,
+					      endpoint->header_file,   endpoint->ca_file,
+					      endpoint->cert_file,     endpoint->key_file };
+		for (size_t j = 0; endpoint->url && j < ARRAY_LEN(paths); j++)
+			if (paths[j] && faccessat(AT_FDCWD, paths[j], R_OK, AT_EACCESS) &&
+			    errno == EACCES)
+				return endpoint->backend->name;
+	}
+	return NULL;
+}
+
+static int check_config(const char *path)
+{
+	CLEANUP(assignments_drop) struct assignments arguments = { 0 };
+	assignments_add(&arguments, FROM_COMMAND_LINE, CONFIG_FLAG, path, "--" CONFIG_FLAG);
+	/* The file's log level is the agent's, and must not hide this command's warnings. */
+	assignments_add(&arguments, FROM_COMMAND_LINE, "log-level", NULL, "");
+	assignments_add(&arguments, FROM_COMMAND_LINE, "log-format", NULL, "");
+	CLEANUP(agent_settings_drop) struct agent_settings settings = agent_settings_defaults();
+	int err = agent_config_load(&arguments, false, &settings);
+	const char *closed = err ? NULL : find_closed_file(&settings.export);
+	if (err || (!closed && agent_config_check_backends(&settings)))
+		return -EINVAL;
+	char shown[512];
+	printf("ok       the configuration in %s is valid\n",
+	       text_printable(shown, sizeof(shown), path));
+	if (closed)
+		printf("limited  cannot check the backends' credentials, since the files for %s are "
+		       "closed to this user; run as the agent's\n",
+		       closed);
+	return 0;
+}
+
 int check_main(int argc, char **argv)
 {
-	const struct flag_group groups[] = { { "Logging", logging_flags }, { 0 } };
+	static const struct flag config_flags[] = {
+		{ CONFIG_FLAG, 0, "FILE",
+		  "first check the agent's settings, which needs no privilege;\n"
+		  "exits with 2 if they are wrong",
+		  flag_set_text },
+		{ 0 },
+	};
+	const char *config_path = getenv("WICK_CONFIG");
+	const struct flag_group groups[] = {
+		{ "Configuration", config_flags, (void *)&config_path },
+		{ "Logging", logging_flags },
+		{ 0 },
+	};
 	const struct command_line line = {
 		.name = "check",
 		.usage = "[FLAGS]",
 		.description =
 			"Says whether this host can run wick with the present privileges, and if not, why.\n"
 			"It loads the BPF programs and samples only itself.\n",
-		.examples = "  sudo wick check\n",
+		.examples = "  sudo wick check\n  wick check --config /etc/wick/wick.yaml\n",
 		.groups = groups,
 	};
 	options_parse(&line, argc, argv);
@@ -105,6 +158,8 @@ int check_main(int argc, char **argv)
 	struct utsname system;
 	uname(&system);
 	printf("wick " WICK_VERSION " on Linux %s, %s\n", system.release, system.machine);
+	if (config_path && *config_path && check_config(config_path))
+		return EXIT_USAGE;
 	if (try_sampling())
 		return EXIT_FAILURE;
 	print_limits();

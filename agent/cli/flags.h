@@ -1,9 +1,15 @@
 /* Groups of flags that several commands share. */
 #pragma once
+#include "base/log.h"
 #include "cli/options.h"
+
+struct logging_options {
+	enum log_level level;
+	enum log_format format;
+};
 
 extern const struct flag sampling_flags[]; /* For a struct sampling_options. */
 extern const struct flag naming_flags[];   /* For a struct library_options. */
 extern const struct flag workload_flags[]; /* For a struct workload_options. */
 extern const struct flag policy_flags[];   /* For a struct label_policy. */
-extern const struct flag logging_flags[];  /* They act at once, and need no settings. */
+extern const struct flag logging_flags[];  /* For the above; with none they act at once. */

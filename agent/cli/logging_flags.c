@@ -4,7 +4,9 @@
 static int set_level(const struct flag *flag, const char *text, void *field)
 {
 	int level = flag_choose(flag, text, log_level_names);
-	if (level >= 0)
+	if (level >= 0 && field)
+		((struct logging_options *)field)->level = level;
+	else if (level >= 0)
 		log_set_level(level);
 	return MIN(level, 0);
 }
@@ -12,7 +14,9 @@ static int set_level(const struct flag *flag, const char *text, void *field)
 static int set_format(const struct flag *flag, const char *text, void *field)
 {
 	int format = flag_choose(flag, text, log_format_names);
-	if (format >= 0)
+	if (format >= 0 && field)
+		((struct logging_options *)field)->format = format;
+	else if (format >= 0)
 		log_set_format(format);
 	return MIN(format, 0);
 }

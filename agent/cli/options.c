@@ -21,6 +21,8 @@ int flag_refuse(const struct flag *flag, const char *format, ...)
 	va_start(args, format);
 	(void)vsnprintf(problem, sizeof(problem), format, args);
 	va_end(args);
+	if (flag->origin)
+		return log_failure(-EINVAL, "%s: %s", flag->origin, problem);
 	return log_failure(-EINVAL, "--%s: %s", flag->name, problem);
 }
 
@@ -174,7 +176,7 @@ static void index_flags(const struct command_line *line, struct flag_index *inde
 		for (const struct flag *flag = group->flags; flag->name; flag++) {
 			int code = flag->letter ? flag->letter : LONG_ONLY + (int)index->bound.len;
 			vec_push(&index->options, { flag->name, flag->value != NULL, NULL, code });
-			vec_push(&index->bound, { flag, (char *)group->settings + flag->offset });
+			vec_push(&index->bound, { flag, flag_field(group, flag) });
 			if (flag->letter)
 				buffer_format(&index->letters, "%c%s", flag->letter,
 					      flag->value ? ":" : "");
@@ -240,6 +242,8 @@ int options_parse(const struct command_line *line, int argc, char **argv)
 			flag_refuse(flag, "it takes no value");
 		if (misused || flag->set(flag, optarg, bound->field))
 			exit(EXIT_USAGE);
+		if (line->note)
+			line->note(line->context, flag, flag->value ? optarg : "");
 	}
 	if (!line->takes_command && argc - optind > line->max_operands) {
 		log_error("unexpected argument \"%s\"; see `wick %s --help`",

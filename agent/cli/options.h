@@ -1,4 +1,4 @@
-/* Flags are rows in tables, which serve both parsing and --help. */
+/* Flags are rows in tables, which serve parsing, --help, the file and variables (config/keys.h). */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,14 +15,16 @@ struct flag {
 	const char *help;
 	/* Stores @text in @field. Returns 0, or -errno after flag_refuse(). */
 	int (*set)(const struct flag *flag, const char *text, void *field);
-	size_t offset;	   /* Of the field in the group's settings. */
-	uint64_t min, max; /* For counts, durations and sizes. */
+	size_t offset;	    /* Of the field in the group's settings. */
+	uint64_t min, max;  /* For counts, durations and sizes. */
+	const char *origin; /* Never in a table: where a value that is no argument came from. */
 };
 
 struct flag_group {
 	const char *title;
 	const struct flag *flags; /* Ends with a row of zeros. */
 	void *settings;
+	const char *section; /* If its keys nest under this word, which starts each flag's name. */
 };
 
 struct command_line {
@@ -33,6 +35,9 @@ struct command_line {
 	const struct flag_group *groups; /* Ends with a row of zeros. */
 	bool takes_command;		 /* The first operand ends the flags. */
 	int max_operands;
+	/* Optional: told of each flag that was taken. */
+	void (*note)(void *context, const struct flag *flag, const char *text);
+	void *context;
 };
 
 struct text_list {
@@ -46,7 +51,12 @@ struct text_list {
  */
 int options_parse(const struct command_line *line, int argc, char **argv);
 
-/* Logs "--flag: PROBLEM" and returns -EINVAL. */
+static inline void *flag_field(const struct flag_group *group, const struct flag *flag)
+{
+	return group->settings ? (char *)group->settings + flag->offset : NULL;
+}
+
+/* Logs "--flag: PROBLEM" or "ORIGIN: PROBLEM", and returns -EINVAL. */
 PRINTF_LIKE(2) int flag_refuse(const struct flag *flag, const char *format, ...);
 
 /* Setters, by the type of their field. */

@@ -1,0 +1,81 @@
+# Settings for `wick agent`. To use a line, remove the # at its start.
+# Check the file with `wick check --config FILE`. SIGHUP (`systemctl reload wick`) applies the part
+# above "Settings that need a restart". Flags and WICK_* variables win over this file.
+# Values are the defaults, unless their comment says "for example".
+
+# Backends. With none, profiles are kept on this host. All three take the same keys, and all these
+# values are examples.
+#pyroscope:
+#  url: https://pyroscope.example.org
+#  protocol: http
+#  tenant: team-a                     # sent as X-Scope-OrgID
+#  # Either a bearer token, or a user with a password. Files are read again for every push.
+#  #token_file: /etc/wick/token
+#  #user: wick
+#  #password_file: /etc/wick/password
+#  #header: ["X-Team: payments"]
+#  #header_file: /etc/wick/headers    # headers that are secret, one on each line
+#  #ca_file: /etc/wick/ca.pem
+#  #cert_file: /etc/wick/client.pem
+#  #key_file: /etc/wick/client.key
+#  #max_size: 2MiB                    # larger profiles are split
+#parca:
+#  url: http://localhost:7070
+#otlp:
+#  url: http://localhost:4318
+
+#history: false                       # keep profiles on this host even with a backend
+#history_size: 256MiB
+#push_spread: 10s                     # pushes wait a random part of this; by default the interval
+#push_timeout: 10s
+#shutdown_timeout: 5s
+
+# Labels for every profile, for example:
+#labels:
+#  region: eu-west
+#send_label: []                       # any of comm, thread, pid and cpu; each value makes a series
+#max_series: 1000
+
+# What to profile. By default, everything.
+#match: 'unit!="backup.service"'      # for example
+#pods: all                            # opt-out or opt-in: the annotation wick/profile decides
+
+# Prometheus's relabel rules, for example:
+#relabel_configs:
+#  - source_labels: [namespace]
+#    regex: kube-system|monitoring
+#    action: drop
+#  - source_labels: [service_name]
+#    regex: '(.+)-canary'
+#    target_label: service_name
+
+#log_level: info                      # error, warning, info or debug
+#log_format: text                     # or json
+
+# Settings that need a restart.
+
+#frequency: 19                        # samples a second on each CPU
+#interval: 10s                        # the length of one profile
+#profile: cpu
+#pid: [1234]                          # for example; only these processes and their descendants
+#cgroup: [/system.slice]              # for example; only these cgroups and those below them
+#unwind: auto                         # or fp, for frame pointers only
+#max_depth: 512
+
+#listen: 127.0.0.1:7171               # /metrics, /healthz and /readyz; or off
+#user: wick                           # for example; who an agent started as root becomes
+#data_dir: /var/lib/wick
+#spool_size: 256MiB                   # disk space for each backend's failed pushes
+#spool_age: 1h                        # for Parca the default is 24h
+#queue_size: 8MiB
+#host_root: /                         # for example; where the files of container runtimes are
+
+#cache_dir: /var/lib/wick/cache       # indexes of binaries; or off
+#cache_size: 512MiB
+#demangle: short                      # or full, or none
+#debuginfod: off                      # or URLs, separated by spaces
+
+# The kernel's tables are sized by the number of CPUs and the frequency. To choose, for example:
+#table_memory: 8MiB
+#buffer_size: 2MiB
+#count_entries: 8192
