@@ -106,9 +106,9 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
-/* Only its size is asked for; the layout that matters is user-space ABI, in registers.h. */
+/* The rest of its layout is user-space ABI, in registers.h. */
 struct pt_regs {
-	char unused;
+	int syscallno; /* On arm64 only. */
 };
 
 #pragma clang attribute pop

@@ -30,7 +30,6 @@ INLINE_FUNCTION void take_registers(struct walk_state *state, const struct user_
 	for (int i = 0; i < 32; i++)
 		state->registers[i] = user->numbered[i];
 	state->is_32_bit = (user->status & 0x10) != 0;
-	state->interrupted = true;
 #else
 	__u64 *to = state->registers;
 	to[0] = user->rax, to[1] = user->rdx, to[2] = user->rcx, to[3] = user->rbx;
@@ -38,12 +37,22 @@ INLINE_FUNCTION void take_registers(struct walk_state *state, const struct user_
 	to[8] = user->r8, to[9] = user->r9, to[10] = user->r10, to[11] = user->r11;
 	to[12] = user->r12, to[13] = user->r13, to[14] = user->r14, to[15] = user->r15;
 	state->is_32_bit = (user->cs & 0xffff) == 0x23;
-	/* Inside a system call pc is past the instruction, which may be its function's last. */
-	state->interrupted = (__s64)user->system_call < 0 || user->rcx != user->pc;
 #endif
 	state->pc = user->pc;
 	state->known = ALL_REGISTERS;
 	state->spilled = 0;
+}
+
+/* Not once exec has put in the registers of the new program. */
+INLINE_FUNCTION bool is_in_system_call(const struct pt_regs *saved,
+				       const struct user_registers *user)
+{
+#if ARCH_ARM64
+	int number = BPF_CORE_READ(saved, syscallno);
+	return number >= 0 && (__u64)number == user->numbered[8];
+#else
+	return (__s64)user->system_call >= 0 && user->rcx == user->pc;
+#endif
 }
 
 INLINE_FUNCTION __u64 thread_pointer_of(const struct task_struct *task)
@@ -63,12 +72,15 @@ GLOBAL_FUNCTION int begin_user_walk(walk_slot index)
 		return false;
 	const struct task_struct *task = current_task();
 	struct user_registers *user = (struct user_registers *)slot->block;
-	bpf_probe_read_kernel(user, sizeof(*user), find_user_registers(task));
+	const struct pt_regs *saved = find_user_registers(task);
+	bpf_probe_read_kernel(user, sizeof(*user), saved);
 	slot->block_address = NO_BLOCK;
 	slot->mapping.start = slot->mapping.end = 0;
 
 	struct walk_state *state = &slot->walk.state;
 	take_registers(state, user);
+	/* Inside a system call pc is past the instruction, which may be its function's last. */
+	state->interrupted = !is_in_system_call(saved, user);
 	state->thread_pointer = thread_pointer_of(task);
 	state->goroutine_state = GOROUTINE_NOT_SOUGHT;
 	state->by_frame_pointer = false;

@@ -52,6 +52,8 @@ static const struct cfi_case {
 	{ "a frame over 32 KB", ARM64,
 	  FUNCTION(".cfi_def_cfa_offset 80000; .cfi_offset 29,-80000; .cfi_offset 30,-79992"),
 	  "r31+80000 return=base+8 fp=base+0" },
+	{ "glibc's lazy binding on arm64", ARM64, FUNCTION(".cfi_rel_offset 30,8"),
+	  "r31+16 return=base+8" },
 	{ "another return column", ARM64, FUNCTION(".cfi_return_column 15"), "r31+0 return=r15" },
 };
 

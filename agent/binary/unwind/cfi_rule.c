@@ -232,6 +232,10 @@ struct unwind_rule cfi_rule(const struct cfi_state *state, uint64_t return_colum
 			(struct cfi_column){ .how = CFI_IS_REGISTER, .base = return_column };
 
 	struct cfi_column sp = state->columns[registers->sp];
+	/* glibc's lazy binding on arm64 leaves out of its frame the pair that the PLT pushed. */
+	if (is_arm64 && sp.how == CFI_SAME && return_address.how == CFI_AT_CFA &&
+	    return_address.offset == 8)
+		sp = (struct cfi_column){ .how = CFI_IS_CFA, .offset = 16 };
 	bool moves_cfa = sp.how != CFI_SAME && (sp.how != CFI_IS_CFA || sp.offset);
 	struct unwind_rule rule = moves_cfa ? cfa_from_stack_pointer(sp, &state->cfa) : state->cfa;
 	if (rule.kind == RULE_UNSUPPORTED || rule.cfa_register >= registers->nr_general ||
