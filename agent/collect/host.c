@@ -1,5 +1,6 @@
 #include "collect/host.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <string.h>
@@ -105,6 +106,25 @@ static bool is_memlock_limited(void)
 	return !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY;
 }
 
+/* libbpf's own probe goes by the verifier's wording, which newer kernels have changed. */
+static bool allows_reader(enum bpf_func_id helper)
+{
+	const struct bpf_insn read_a_word[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = helper },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	CLEANUP(fd_drop)
+	int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", read_a_word,
+			       ARRAY_LEN(read_a_word), NULL);
+	return fd >= 0;
+}
+
 int host_explain_load_failure(int err)
 {
 	if (err == -ENOMEM)
@@ -122,10 +142,7 @@ int host_explain_load_failure(int err)
 			"the kernel refuses to load BPF programs (%s); allow the bpf() system call in the seccomp or security policy, and check `ulimit -l`",
 			strerror(-err));
 	/* Lockdown hides this helper, also where its file in /sys cannot be seen. */
-	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_probe_read_user, NULL) ==
-		    1 &&
-	    libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_probe_read_kernel, NULL) ==
-		    0)
+	if (allows_reader(BPF_FUNC_probe_read_user) && !allows_reader(BPF_FUNC_probe_read_kernel))
 		return log_failure(err, LOCKDOWN_MESSAGE);
 	struct utsname system;
 	uname(&system);
