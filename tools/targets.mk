@@ -30,5 +30,11 @@ test:
 	$(QUIET)$(SUBMAKE) test-unit
 	$(QUIET)$(SUBMAKE) test-e2e
 
+# Where BPF cannot be loaded, or if GUEST names a kernel, the tests run in a QEMU guest.
 test-e2e: $(BUILD)/wick linked-tools
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(E2E)
+	$(QUIET)if [ -z '$(GUEST)' ] && tools/as-root $(BUILD)/wick check >/dev/null; then \
+		tools/as-root $(TEST_ENVIRONMENT) $(E2E); \
+	else \
+		echo 'Running the end-to-end tests in a QEMU guest.' && tools/packages install kernels && \
+		tests/kernels/guest.py $(or $(GUEST),6.12) -- env $(TEST_ENVIRONMENT) $(E2E); \
+	fi

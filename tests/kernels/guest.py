@@ -73,6 +73,8 @@ def main() -> int:
     if not command:
         return machine.run("bash", interactive=True, timeout=arguments.timeout)
     script = f"{shlex.join(command)} </dev/null"
+    if not sys.stdout.isatty():
+        script = shlex.join(["bash", "-o", "pipefail", "-c", f"{script} 2>&1 | cat"])
     return machine.run(script, interactive=False, timeout=arguments.timeout)
 
 

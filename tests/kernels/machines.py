@@ -18,7 +18,8 @@ class Architecture:
         return self.name == platform.machine()
 
 
-X86_64 = Architecture("x86_64", "amd64", "ttyS0", "q35", "max")
+# Bytewise string instructions and a fifth level of page tables are slow to emulate.
+X86_64 = Architecture("x86_64", "amd64", "ttyS0", "q35", "max,erms=off,fsrm=off,la57=off")
 # Pointer authentication is on, with a cipher that is quick to emulate.
 ARM64 = Architecture("aarch64", "arm64", "ttyAMA0", "virt", "max,pauth-impdef=on,sve=off")
 HOST = ARM64 if ARM64.is_native else X86_64

@@ -15,6 +15,9 @@ from debian import SetupError
 from images import CHECKOUT, initramfs, kernel_files, sysroot
 from machines import Kernel
 
+# The last three make an emulated guest several times faster.
+KERNEL_ARGUMENTS = "loglevel=1 panic=-1 mitigations=off init_on_alloc=0 tsc=reliable"
+
 # Reads job numbers from the console. A job's files are in the exchange folder.
 JOB_SERVER = """
 echo finished boot 0
@@ -57,11 +60,11 @@ class Machine:
             "" if interactive else "stty -echo -opost",
             f"cd {shlex.quote(str(CHECKOUT))}",
             *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
-            'PATH="${WICK%/*}:$PATH:/run/busybox"',
+            'PATH="/run/bin:${WICK%/*}:$PATH:/run/busybox"',
         ]
         (exchange / "main").write_text("\n".join([*preamble, script, ""]))
         (exchange / "checkout").write_text(str(CHECKOUT))
-        boot = f"console={architecture.console} loglevel=1 panic=-1 {self.kernel_arguments}"
+        boot = f"console={architecture.console} {KERNEL_ARGUMENTS} {self.kernel_arguments}"
         return [
             f"qemu-system-{architecture.name}",
             *("-M", architecture.board, *self.processor()),

@@ -1,0 +1,89 @@
+"""What is sampled, and what is not."""
+
+from recording import RECORD, record, record_with
+
+CPU1 = "/sys/devices/system/cpu/cpu1/online"
+# Two copies of one program, whose samples differ by name.
+COPIES = "cp /run/bin/chains /tmp/wanted; cp /run/bin/chains /tmp/other"
+
+
+def test_whole_host_has_kernel_threads_and_no_idle_time(guest):
+    # A loop device's requests are served by kernel threads.
+    script = f"""
+        modprobe loop
+        truncate -s 32M /tmp/disk
+        disk=$(losetup -f)
+        losetup $disk /tmp/disk
+        while dd if=/dev/zero of=$disk bs=1M count=32 oflag=direct; do sleep 0.1; done 2>/dev/null &
+        writer=$!
+        chains leaf 600000 &
+        {RECORD} -d 3s
+        kill $writer $!
+        losetup -d $disk
+    """
+    recording = record_with(guest, script)
+    stacks = recording.stacks
+    stacks.expect(r"^chains;_start;.*;spin$", at_least=1)
+    kernel_only = stacks.matching(r"^[^;]+(;[^;]+_\[k\])+$")
+    kernel_only.expect(r"^(kworker|loop).*;kthread_", at_least=1)
+    assert not stacks.matching(r"^swapper|;do_idle_")
+    assert recording.account("taken") == recording.account("delivered") == len(stacks), (
+        recording.messages
+    )
+
+
+def test_pid_target_includes_later_children_and_nothing_else(guest):
+    script = f"""
+        {COPIES}
+        /tmp/other leaf 60000 & other=$!
+        bash -c 'while :; do /tmp/wanted leaf 200; done' & shell=$!
+        {RECORD} -d 3s --pid $shell
+        kill $other $shell
+    """
+    stacks = record_with(guest, script).stacks
+    stacks.expect("^wanted;.*;spin")
+    assert stacks.processes() <= {"bash", "wanted"}
+
+
+def test_cgroup_target_includes_nested_cgroups_and_nothing_else(guest):
+    script = f"""
+        {COPIES}
+        mkdir -p /sys/fs/cgroup/service/nested
+        /tmp/other leaf 60000 & other=$!
+        /tmp/wanted leaf 60000 & wanted=$!
+        echo $wanted >/sys/fs/cgroup/service/nested/cgroup.procs
+        {RECORD} -d 2s --cgroup /sys/fs/cgroup/service
+        kill $other $wanted
+    """
+    stacks = record_with(guest, script).stacks
+    stacks.expect(";spin")
+    assert stacks.processes() == {"wanted"}
+
+
+def test_pid_namespace_hides_the_outside(guest):
+    script = f"""
+        {COPIES}
+        /tmp/other leaf 60000 &
+        unshare --pid --fork --mount-proc sh -c \\
+            'unshare --pid --fork /tmp/wanted leaf 60000 & {RECORD} -d 2s'
+        kill $!
+    """
+    stacks = record_with(guest, script).stacks
+    stacks.expect("^wanted;_start;.*;spin")
+    assert "other" not in stacks.processes()
+
+
+def test_cpu_that_comes_online_is_sampled(guest):
+    guest.run(f"echo 0 >{CPU1}")
+    try:
+        work = f"echo 1 >{CPU1}; sleep 3; taskset 2 chains leaf 1000"
+        stacks = record(guest, f"-- sh -c '{work}'").stacks
+    finally:
+        guest.run(f"echo 1 >{CPU1}")
+    stacks.expect("^chains;_start;.*;spin")
+
+
+def test_cpu_that_goes_and_returns_is_sampled_again(guest):
+    work = f"echo 0 >{CPU1}; echo 1 >{CPU1}; sleep 3; taskset 2 chains leaf 1000"
+    stacks = record(guest, f"-- sh -c '{work}'").stacks
+    stacks.expect("^chains;_start;.*;spin")
