@@ -9,7 +9,6 @@
 
 #define HEX_DIGITS "0123456789abcdef"
 #define UUID_LEN 36
-#define STATIC_POD_UID_LEN 32
 
 #define COPY(field, text) ((void)snprintf(field, sizeof(field), "%s", text))
 

@@ -6,6 +6,7 @@
 
 #define CONTAINER_ID_LEN 64
 #define POD_UID_SIZE 40
+#define STATIC_POD_UID_LEN 32
 
 /* What the path does not say is empty. Where containers nest, this is the innermost. */
 struct cgroup_path {

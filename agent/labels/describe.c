@@ -55,3 +55,18 @@ void describe_conclude(struct label_list *labels)
 	}
 	choose_service_name(labels);
 }
+
+bool describe_may_come_from_pod(const struct label_list *labels, const char *name)
+{
+	static const char *const told[] = {
+		LABEL_POD,	     LABEL_NAMESPACE,	  LABEL_WORKLOAD,
+		LABEL_WORKLOAD_KIND, LABEL_CONTAINER,	  LABEL_IMAGE,
+		LABEL_IMAGE_TAG,     META_CONTAINER_NAME, META_CONTAINER_IMAGE,
+	};
+	if (strcmp(name, LABEL_SERVICE) == 0)
+		return true;
+	bool is_told = text_starts_with(name, POD_META_PREFIX);
+	for (size_t i = 0; i < ARRAY_LEN(told); i++)
+		is_told |= strcmp(name, told[i]) == 0;
+	return is_told && !*label_list_get(labels, name);
+}

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/workers.h"
 #include "labels/describe.h"
+#include "labels/kubernetes/cluster.h"
 #include "labels/runtimes/runtimes.h"
 
 /* A runtime may write its files a moment after it has made the cgroup. */
@@ -13,10 +14,14 @@
 #define READING_PATIENCE_NS (2 * SECOND)
 /* After that the workload goes by what is known, and the search goes on for a slow host's sake. */
 #define MAX_READINGS 10
+/* A pod's status has a new container's id within seconds, but never a sandbox's or a nested one's.
+ */
+#define STATUS_PATIENCE_NS (20 * SECOND)
 
 struct workloads {
 	struct loop *loop;
 	struct workers *readers;
+	struct cluster *cluster; /* NULL outside one. */
 	char *host_root;
 	struct watch on_change, timer;
 	LIST_HEAD(, workload) open;
@@ -28,6 +33,7 @@ struct workload {
 	LIST_ENTRY(workload) link;
 	struct cgroup_path cgroup;
 	struct label_list local; /* From the path and the host's files. */
+	struct pod_copy told;
 	struct label_list labels;
 	enum workload_state state;
 	uint64_t version, opened_ns;
@@ -56,16 +62,45 @@ static bool same_labels(const struct label_list *a, const struct label_list *b)
 	return a->len == b->len;
 }
 
+/* Where this workload's pod is to be found, or NULL. */
+static struct pod_store *pods_of(const struct workload *workload)
+{
+	const struct cluster *cluster = workload->owner->cluster;
+	return cluster && *workload->cgroup.pod_uid ? cluster_pods(cluster) : NULL;
+}
+
+static bool lacks_container(const struct workload *workload)
+{
+	return *workload->cgroup.container_id && workload->lacks_files &&
+	       !workload->told.container.len;
+}
+
+/* A workload only ever moves forwards through the states. */
+static enum workload_state find_state(const struct workload *workload)
+{
+	uint64_t age_ns = clock_now_ns() - workload->opened_ns;
+	bool told_instead =
+		workload->nr_readings && workload->told.serial && !lacks_container(workload);
+	if (workload->lacks_files && !told_instead && age_ns < READING_PATIENCE_NS)
+		return WORKLOAD_READING;
+	struct pod_store *pods = pods_of(workload);
+	if (!pods || workload->state == WORKLOAD_KNOWN)
+		return WORKLOAD_KNOWN;
+	bool status_may_follow = age_ns < STATUS_PATIENCE_NS || !pod_store_is_current(pods);
+	return !workload->told.serial || (lacks_container(workload) && status_may_follow)
+		       ? WORKLOAD_AWAITING_POD
+		       : WORKLOAD_KNOWN;
+}
+
 /* Works out the state and the labels afresh, and says whether they changed. */
 static bool refresh(struct workload *workload)
 {
 	struct label_list labels = { 0 };
+	label_list_merge(&labels, &workload->told.pod);
+	label_list_merge(&labels, &workload->told.container);
 	label_list_merge(&labels, &workload->local);
-	uint64_t age_ns = clock_now_ns() - workload->opened_ns;
-	enum workload_state state = WORKLOAD_KNOWN;
-	if (workload->lacks_files && age_ns < READING_PATIENCE_NS)
-		state = WORKLOAD_READING;
 	describe_conclude(&labels);
+	enum workload_state state = find_state(workload);
 
 	bool changed = state != workload->state || !same_labels(&labels, &workload->labels);
 	if (changed) {
@@ -83,6 +118,15 @@ static void wake_at(struct workloads *workloads, uint64_t due_ns)
 {
 	if (due_ns && (!workloads->timer.due_ns || due_ns < workloads->timer.due_ns))
 		loop_set_timer(workloads->loop, &workloads->timer, due_ns);
+}
+
+/* When time alone may change the state; zero for never. */
+static uint64_t patience_ends_ns(const struct workload *workload, uint64_t now)
+{
+	if (workload->state == WORKLOAD_READING)
+		return workload->opened_ns + READING_PATIENCE_NS;
+	uint64_t end_ns = workload->opened_ns + STATUS_PATIENCE_NS;
+	return workload->state == WORKLOAD_AWAITING_POD && now < end_ns ? end_ns : 0;
 }
 
 static void explain_lack_of_files(struct workload *workload, int err)
@@ -158,12 +202,13 @@ static void start_reading(struct workload *workload)
 	}
 }
 
-/* When time alone would change the state; zero for never. */
-static uint64_t patience_ends_ns(const struct workload *workload)
+static bool copy_pod(struct workload *workload)
 {
-	return workload->state == WORKLOAD_READING ? workload->opened_ns + READING_PATIENCE_NS : 0;
+	struct pod_store *pods = pods_of(workload);
+	return pods && pod_store_copy(pods, &workload->cgroup, &workload->told);
 }
 
+/* Runs when a time has come, and when the API has told of something. */
 static void attend(void *context)
 {
 	struct workloads *workloads = context;
@@ -174,10 +219,10 @@ static void attend(void *context)
 	{
 		if (workload->next_reading_ns && workload->next_reading_ns <= now)
 			start_reading(workload);
-		if (patience_ends_ns(workload) && patience_ends_ns(workload) <= now)
+		if (copy_pod(workload) || find_state(workload) != workload->state)
 			changed |= refresh(workload);
 		wake_at(workloads, workload->next_reading_ns);
-		wake_at(workloads, patience_ends_ns(workload));
+		wake_at(workloads, patience_ends_ns(workload, now));
 	}
 	if (changed)
 		workloads->on_change.fire(workloads->on_change.context);
@@ -203,14 +248,18 @@ int workloads_new(struct loop *loop, const struct workload_options *options, str
 		return log_failure(
 			err, "cannot start to name containers: %s; check the limit on open files",
 			strerror(-err));
-	*ret = MOVE(workloads);
-	return 0;
+	err = cluster_start(loop, &options->cluster, (struct watch){ attend, workloads },
+			    &workloads->cluster);
+	if (!err)
+		*ret = MOVE(workloads);
+	return err;
 }
 
 void workloads_free(struct workloads *workloads)
 {
 	if (!workloads)
 		return;
+	cluster_free(workloads->cluster);
 	workers_free(workloads->readers);
 	loop_cancel_timer(workloads->loop, &workloads->timer);
 	free(workloads->host_root);
@@ -228,8 +277,9 @@ struct workload *workload_open(struct workloads *workloads, const char *cgroup_p
 	workload->lacks_files = *workload->cgroup.container_id || *workload->cgroup.pod_uid;
 	if (workload->lacks_files)
 		start_reading(workload);
+	copy_pod(workload);
 	refresh(workload);
-	wake_at(workloads, patience_ends_ns(workload));
+	wake_at(workloads, patience_ends_ns(workload, workload->opened_ns));
 	return workload;
 }
 
@@ -241,6 +291,7 @@ void workload_close(struct workload *workload)
 		workload->reading->workload = NULL;
 	LIST_REMOVE(workload, link);
 	label_list_drop(&workload->local);
+	pod_copy_drop(&workload->told);
 	label_list_drop(&workload->labels);
 	free(workload);
 }
@@ -262,5 +313,6 @@ uint64_t workload_version(const struct workload *workload)
 
 bool workload_label_needs_pod(const struct workload *workload, const char *name)
 {
-	return false;
+	return pods_of(workload) && workload->state != WORKLOAD_KNOWN &&
+	       describe_may_come_from_pod(&workload->labels, name);
 }
