@@ -70,6 +70,14 @@
 #queue_size: 8MiB
 #host_root: /                         # for example; where the files of container runtimes are
 
+#kubernetes: auto                     # watch this node's pods when in a pod; or on, or off
+#kubernetes_timeout: 2m30s            # connect again after this much silence
+# Outside a pod, for example:
+#kubernetes_url: https://kubernetes.example.org:6443
+#kubernetes_token_file: /etc/wick/kubernetes-token
+#kubernetes_ca_file: /etc/wick/kubernetes-ca.pem
+#kubernetes_node: node-1
+
 #cache_dir: /var/lib/wick/cache       # indexes of binaries; or off
 #cache_size: 512MiB
 #demangle: short                      # or full, or none

@@ -16,7 +16,7 @@ run: setup
 # The tests' compilers and tools, under their plain names and usable by root.
 LINKED_TOOLS := bpftool clang clang++ go ld.lld llvm-symbolizer perf rustc
 TEST_ENVIRONMENT = PATH="$(abspath $(BUILD)/bin):$$PATH:/usr/sbin:/sbin" PYTHONDONTWRITEBYTECODE=1 \
-	WICK=$(abspath $(BUILD)/wick)
+	WICK=$(abspath $(BUILD)/wick) KUBERNETES_SERVICE_HOST=
 E2E = $(PYTHON) -m pytest $(PYTEST_ARGS)
 
 .PHONY: linked-tools test test-e2e

@@ -139,6 +139,7 @@ struct agent_settings agent_settings_defaults(void)
 	struct agent_settings settings = {
 		.collector = { .sampling.frequency = DEFAULT_FREQUENCY,
 			       .naming = library_default_options(),
+			       .workloads.cluster.use = CLUSTER_AUTO,
 			       .interval_ns = 10 * SECOND },
 		.export = export_defaults(),
 		.logging = { LOG_LEVEL_INFO, LOG_FORMAT_TEXT },

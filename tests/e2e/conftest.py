@@ -14,7 +14,8 @@ def private_environment(tmp_path_factory):
     """One index cache for the whole run, and nothing that the caller's shell has set up."""
     os.environ["CACHE_DIRECTORY"] = str(tmp_path_factory.mktemp("cache"))
     for name in list(os.environ):
-        if name.startswith(("SUDO_", "DEBUGINFOD_", "WICK_")) or name.lower().endswith("_proxy"):
+        prefixes = ("SUDO_", "DEBUGINFOD_", "WICK_", "KUBERNETES_")
+        if name.startswith(prefixes) or name.lower().endswith("_proxy"):
             del os.environ[name]
 
 

@@ -58,6 +58,9 @@ static int list_pods(struct cluster *cluster, struct api_outcome *outcome)
 	const struct api_request request = { target, LIST_LIMIT_NS, NULL, take_bytes, cluster };
 	feed_begin_list(&cluster->feed);
 	int err = api_get(cluster->client, &request, outcome) ?: feed_end_list(&cluster->feed);
+	if (!err)
+		log_debug("listed %zu pods at version %s", cluster->feed.nr_listed,
+			  cluster->feed.version);
 	if (!err && !cluster->feed.nr_listed)
 		log_warning(
 			"the Kubernetes API has no pods on node %s; if that is not this node's name, give --kubernetes-node",
@@ -92,6 +95,9 @@ static int watch_pods(struct cluster *cluster, struct api_outcome *outcome)
 	pod_store_set_current(cluster->feed.store, false);
 	if (cluster->accepted_ns && clock_now_ns() - cluster->accepted_ns >= SHORTEST_GOOD_WATCH_NS)
 		cluster->setbacks = 0;
+
+	log_debug("the watch of pods ended at version %s: status %ld, %s", cluster->feed.version,
+		  outcome->status, strerror(-err));
 
 	/* 410 means that our version is too old, and 504 may mean that it is too new. */
 	bool stale = err == -ESTALE || outcome->status == 410;
