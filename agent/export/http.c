@@ -1,5 +1,6 @@
 #include "export/http.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -18,6 +19,8 @@ struct http {
 	CURLM *multi;
 	CURL *easy;
 	char error[CURL_ERROR_SIZE];
+	bool greets_twice; /* See transfer_greeting_once(). */
+	bool reuse_only, wanted_to_connect;
 };
 
 #define SET(http, option, value) (http)->curl.easy_setopt((http)->easy, CURLOPT_##option, value)
@@ -35,6 +38,14 @@ static size_t keep_body(char *bytes, size_t size, size_t len, void *context)
 	struct buffer *body = context;
 	buffer_append(body, bytes, MIN(len, MAX_KEPT_BODY - body->len));
 	return len;
+}
+
+static int prepare_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+	struct http *http = context;
+	http->wanted_to_connect = true;
+	(void)fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return http->reuse_only ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
 static void set_tls(struct http *http)
@@ -68,6 +79,8 @@ static void set_options(struct http *http)
 	SET(http, SUPPRESS_CONNECT_HEADERS, 1L);
 	SET(http, TIMEOUT_MS, (long)(http->timeout_ns / MILLISECOND));
 	SET(http, ERRORBUFFER, http->error);
+	SET(http, SOCKOPTFUNCTION, prepare_socket);
+	SET(http, SOCKOPTDATA, http);
 	SET(http, HEADERFUNCTION, keep_header);
 	SET(http, WRITEFUNCTION, keep_body);
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -79,6 +92,8 @@ static void set_options(struct http *http)
 		SET(http, HTTP_VERSION,
 		    (long)(tls ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE));
 		SET(http, HTTPPROXYTUNNEL, 1L);
+		unsigned version = http->curl.version_info(CURLVERSION_NOW)->version_num;
+		http->greets_twice = !tls && version >> 8 == 0x0758;
 	} else {
 		SET(http, HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	}
@@ -119,7 +134,7 @@ void http_free(struct http *http)
 	free(http);
 }
 
-static CURLcode transfer(struct http *http, const struct http_request *request)
+static CURLcode await_answer(struct http *http, const struct http_request *request)
 {
 	for (;;) {
 		int count;
@@ -172,6 +187,35 @@ static void read_outcome(const struct http *http, CURLcode code, size_t body_len
 	out->retry_after_ns = CLAMP(seconds, 0, INT32_MAX) * SECOND;
 }
 
+static void transfer(struct http *http, const struct http_request *request,
+		     struct http_response *out)
+{
+	*http->error = '\0';
+	CURLcode code = CURLE_FAILED_INIT;
+	if (!http->curl.multi_add_handle(http->multi, http->easy))
+		code = await_answer(http, request);
+	read_outcome(http, code, request->body->len, out);
+	http->curl.multi_remove_handle(http->multi, http->easy);
+}
+
+/*
+ * Told to speak HTTP/2 without TLS, libcurl 7.88 starts the protocol anew on a connection that it
+ * reuses, which breaks it. So it is told that only once it has shown that it has none to reuse.
+ */
+static void transfer_greeting_once(struct http *http, const struct http_request *request,
+				   struct http_response *out)
+{
+	http->reuse_only = true;
+	http->wanted_to_connect = false;
+	SET(http, HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS);
+	transfer(http, request, out);
+	http->reuse_only = false;
+	if (!http->wanted_to_connect)
+		return;
+	SET(http, HTTP_VERSION, (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+	transfer(http, request, out);
+}
+
 void http_post(struct http *http, const struct http_request *request, struct http_response *out)
 {
 	struct curl_slist *headers = http->curl.slist_append(NULL, "Expect:");
@@ -180,18 +224,13 @@ void http_post(struct http *http, const struct http_request *request, struct htt
 		headers = http->curl.slist_append(headers, lines->data + at);
 	buffer_truncate(&out->headers, 0);
 	buffer_truncate(&out->body, 0);
-	*http->error = '\0';
 	SET(http, HTTPHEADER, headers);
 	SET(http, POSTFIELDSIZE_LARGE, (curl_off_t)request->body->len);
 	SET(http, POSTFIELDS, request->body->data);
 	SET(http, HEADERDATA, &out->headers);
 	SET(http, WRITEDATA, &out->body);
 
-	CURLcode code = CURLE_FAILED_INIT;
-	if (!http->curl.multi_add_handle(http->multi, http->easy))
-		code = transfer(http, request);
-	read_outcome(http, code, request->body->len, out);
-	http->curl.multi_remove_handle(http->multi, http->easy);
+	(http->greets_twice ? transfer_greeting_once : transfer)(http, request, out);
 	http->curl.slist_free_all(headers);
 }
 
