@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 
 static int64_t namespace_offset_ns;
 
@@ -41,4 +42,10 @@ uint64_t clock_wall_ns(void)
 uint64_t clock_to_wall_ns(uint64_t moment_ns)
 {
 	return clock_wall_ns() - (clock_now_ns() - moment_ns);
+}
+
+int clock_ms_until(uint64_t moment_ns)
+{
+	uint64_t now = clock_now_ns();
+	return moment_ns > now ? (int)howmany(MIN(moment_ns - now, HOUR), MILLISECOND) : 0;
 }

@@ -12,3 +12,5 @@ uint64_t clock_now_ns(void);
 uint64_t clock_wall_ns(void);
 /* The wall time of a moment read from clock_now_ns(). */
 uint64_t clock_to_wall_ns(uint64_t moment_ns);
+/* A timeout for poll() and its kin: rounded up, zero for the past, and at most an hour. */
+int clock_ms_until(uint64_t moment_ns);

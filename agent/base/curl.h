@@ -16,6 +16,7 @@
 	F(curl_, easy_strerror)       \
 	F(curl_, easy_cleanup)        \
 	F(curl_, multi_init)          \
+	F(curl_, multi_setopt)        \
 	F(curl_, multi_add_handle)    \
 	F(curl_, multi_perform)       \
 	F(curl_, multi_poll)          \

@@ -30,17 +30,18 @@ static int set_listen(const struct flag *flag, const char *text, void *field)
 }
 
 static const struct flag agent_flags[] = {
-	{ CONFIG_FLAG, 0, "FILE", "read settings from this YAML file, and again on SIGHUP",
+	{ CONFIG_FLAG, 0, "FILE", "Read settings from this YAML file, and again on SIGHUP.",
 	  flag_set_text, AT(config_path) },
-	{ "interval", 0, "DURATION", "the length of one window (default 10s)", flag_set_duration,
+	{ "interval", 0, "DURATION", "The length of one window (10s).", flag_set_duration,
 	  AT(collector.interval_ns), 100 * MILLISECOND, 10 * MINUTE },
 	{ "data-dir", 0, "DIR",
-	  "for profiles, the spool and the cache\n(default " DEFAULT_DATA_DIR ")", flag_set_text,
-	  AT(export.data_dir) },
+	  "For profiles, the spool and, unless --cache-dir is given,\nthe indexes (" DEFAULT_DATA_DIR
+	  ").",
+	  flag_set_text, AT(export.data_dir) },
 	{ "listen", 0, "ADDR:PORT|off",
-	  "serve /metrics, /healthz and /readyz here\n(default " DEFAULT_LISTEN ")", set_listen,
+	  "Serve /metrics, /healthz and /readyz here (" DEFAULT_LISTEN ").", set_listen,
 	  AT(listen) },
-	{ "user", 0, "USER", "when started as root, run as this user: a name or a number",
+	{ "user", 0, "USER", "When started as root, run as this user: a name or a number.",
 	  flag_set_text, AT(user) },
 	{ 0 },
 };

@@ -86,28 +86,30 @@ static int add_header(const struct flag *flag, const char *text, void *field)
 static const struct flag pattern[] = {
 	{ "", 0, "URL", NULL, set_url },
 	{ "-protocol", 0, "NAME", NULL, set_protocol },
-	{ "-tenant", 0, "ID", "sent as X-Scope-OrgID", set_tenant, AT(tenant) },
-	{ "-user", 0, "NAME", "for basic authentication", set_user, AT(user) },
-	{ "-password-file", 0, "FILE", "that user's password", flag_set_text, AT(password_file) },
-	{ "-token-file", 0, "FILE", "a bearer token, read for every push", flag_set_text,
+	{ "-tenant", 0, "ID", "Sent as X-Scope-OrgID.", set_tenant, AT(tenant) },
+	{ "-user", 0, "NAME", "For basic authentication.", set_user, AT(user) },
+	{ "-password-file", 0, "FILE", "That user's password.", flag_set_text, AT(password_file) },
+	{ "-token-file", 0, "FILE", "A bearer token, read for every push.", flag_set_text,
 	  AT(token_file) },
-	{ "-header", 0, "HEADER", "\"Name: value\" that is no secret; repeatable", add_header },
-	{ "-header-file", 0, "FILE", "more headers, one on each line", flag_set_text,
+	{ "-header", 0, "HEADER", "\"Name: value\" that is no secret. Repeatable.", add_header },
+	{ "-header-file", 0, "FILE", "More headers, one on each line.", flag_set_text,
 	  AT(header_file) },
-	{ "-ca-file", 0, "FILE", "trust only these authorities (PEM)", flag_set_text, AT(ca_file) },
-	{ "-cert-file", 0, "FILE", "a client certificate (PEM)", flag_set_text, AT(cert_file) },
-	{ "-key-file", 0, "FILE", "its key (PEM)", flag_set_text, AT(key_file) },
-	{ "-max-size", 0, "SIZE", "split profiles that are larger, uncompressed", flag_set_size,
+	{ "-ca-file", 0, "FILE", "Trust only these authorities (PEM).", flag_set_text,
+	  AT(ca_file) },
+	{ "-cert-file", 0, "FILE", "A client certificate (PEM).", flag_set_text, AT(cert_file) },
+	{ "-key-file", 0, "FILE", "Its key (PEM).", flag_set_text, AT(key_file) },
+	{ "-max-size", 0, "SIZE", "Split profiles that are larger, uncompressed.", flag_set_size,
 	  AT(max_part_bytes), 16 * KIB, 32 * MIB },
 };
 
 static char *describe_protocols(const struct backend *backend)
 {
 	struct buffer help = { 0 };
-	buffer_format(&help, "%s (the default)", protocol_names[backend->default_protocol]);
+	buffer_format(&help, "Speak %s", protocol_names[backend->default_protocol]);
 	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++)
 		if (backend->paths[protocol] && protocol != backend->default_protocol)
 			buffer_format(&help, " or %s", protocol_names[protocol]);
+	buffer_format(&help, " (%s).", protocol_names[backend->default_protocol]);
 	return help.data;
 }
 
@@ -119,7 +121,7 @@ struct flag *endpoint_flags_new(const struct backend *backend)
 		flags[i].name = must_format("%s%s", backend->name, pattern[i].name);
 		if (pattern[i].set == set_url)
 			flags[i].help =
-				must_format("push to this server, such as %s", backend->example);
+				must_format("Push to this server, such as %s.", backend->example);
 		else if (pattern[i].set == set_protocol)
 			flags[i].help = describe_protocols(backend);
 		else

@@ -43,34 +43,35 @@ static int send_label(const struct flag *flag, const char *text, void *field)
 
 const struct flag label_flags[] = {
 	{ "label", 0, "KEY=VALUE",
-	  "add a label to every profile; repeatable\n"
-	  "(node is the host's name; an empty value removes a label)",
+	  "Add a label to every profile. Repeatable.\n"
+	  "node is the host's name; an empty value removes a label.",
 	  add_label, AT(labels) },
 	{ "send-label", 0, "NAME",
-	  "send comm, thread, pid or cpu to backends too; repeatable\n"
-	  "(each value makes a series)",
+	  "Send comm, thread, pid or cpu to backends too. Repeatable.\n"
+	  "Each value makes a series.",
 	  send_label, AT(labels) },
 	{ 0 },
 };
 
 const struct flag delivery_flags[] = {
-	{ "history", 0, NULL, "keep profiles under --data-dir even with a backend", flag_set_true,
+	{ "history", 0, NULL, "Keep profiles under --data-dir even with a backend.", flag_set_true,
 	  AT(keep_history) },
-	{ "history-size", 0, "SIZE", "disk space for those profiles (default 256MiB)",
-	  flag_set_size, AT(history_bytes), 16 * KIB, 1024 * GIB },
+	{ "history-size", 0, "SIZE", "Disk space for those profiles (256MiB).", flag_set_size,
+	  AT(history_bytes), 16 * KIB, 1024 * GIB },
 	{ "spool-size", 0, "SIZE",
-	  "disk space for each backend's failed pushes\n(default 256MiB; 0 keeps them in memory)",
+	  "Disk space for each backend's failed pushes (256MiB).\nWith 0 they wait in memory.",
 	  flag_set_size, AT(spool_bytes), 0, 16 * GIB },
-	{ "spool-age", 0, "DURATION", "how long they are kept (default 1h; Parca 24h)",
+	{ "spool-age", 0, "DURATION", "How long they are kept (1h; for Parca 24h).",
 	  flag_set_duration, AT(spool_age_ns), SECOND, HOUR * 24 * 30 },
-	{ "queue-size", 0, "SIZE", "memory for each queue of profiles (default 8MiB)",
-	  flag_set_size, AT(queue_bytes), 16 * KIB, 4 * GIB },
-	{ "push-spread", 0, "DURATION",
-	  "delay pushes by a random part of this\n(default: the interval)", flag_set_duration,
-	  AT(spread_ns), 0, HOUR },
-	{ "push-timeout", 0, "DURATION", "how long one push may take (default 10s)",
-	  flag_set_duration, AT(push_timeout_ns), 100 * MILLISECOND, 10 * MINUTE },
-	{ "shutdown-timeout", 0, "DURATION", "how long to keep pushing after a signal (default 5s)",
+	{ "queue-size", 0, "SIZE", "Memory for each queue of profiles (8MiB).", flag_set_size,
+	  AT(queue_bytes), 16 * KIB, 4 * GIB },
+	{ "push-spread", 0, "DURATION", "Delay pushes by a random part of this (the interval).",
+	  flag_set_duration, AT(spread_ns), 0, HOUR },
+	{ "push-concurrency", 0, "N", "The most pushes under way to one backend (16).",
+	  flag_set_count, AT(max_pushes), 1, 256 },
+	{ "push-timeout", 0, "DURATION", "How long one push may take (10s).", flag_set_duration,
+	  AT(push_timeout_ns), 100 * MILLISECOND, 10 * MINUTE },
+	{ "shutdown-timeout", 0, "DURATION", "How long to keep pushing after a signal (5s).",
 	  flag_set_duration, AT(shutdown_timeout_ns), 0, 10 * MINUTE },
 	{ 0 },
 };

@@ -22,7 +22,7 @@ static int set_format(const struct flag *flag, const char *text, void *field)
 }
 
 const struct flag logging_flags[] = {
-	{ "log-level", 0, "LEVEL", "error, warning, info (the default) or debug", set_level },
-	{ "log-format", 0, "FORMAT", "text (the default) or json", set_format },
+	{ "log-level", 0, "LEVEL", "Log at error, warning, info or debug (info).", set_level },
+	{ "log-format", 0, "FORMAT", "Log as text or json (text).", set_format },
 	{ 0 },
 };

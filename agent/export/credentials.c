@@ -57,6 +57,7 @@ static int refuse(const struct reading *reading, const char *flag, const char *w
 static int read_text_file(const struct reading *reading, const char *flag, const char *path,
 			  struct buffer *out)
 {
+	buffer_truncate(out, 0);
 	/* A pipe with no writer must not hang the sender. */
 	CLEANUP(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	int err = fd < 0 ? -errno : file_read_fd(fd, MAX_SECRET_FILE, out);

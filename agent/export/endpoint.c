@@ -17,6 +17,11 @@ static bool is_https(const char *url)
 	return strncasecmp(url, "https://", 8) == 0;
 }
 
+bool endpoint_is_tls(const struct endpoint *endpoint)
+{
+	return is_https(endpoint->url);
+}
+
 static const char *authority_problem(const char *host)
 {
 	const char *end = host + strspn(host, LETTERS DIGITS "-._");
@@ -79,7 +84,7 @@ static int check_tls_file(const struct endpoint *endpoint, const char *flag, con
 	if (!path)
 		return 0;
 	const char *name = endpoint->backend->name;
-	if (!is_https(endpoint->url))
+	if (!endpoint_is_tls(endpoint))
 		return log_failure(-EINVAL,
 				   "--%s-%s needs TLS; give --%s a URL that starts with https://",
 				   name, flag, name);

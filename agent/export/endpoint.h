@@ -26,6 +26,7 @@ const char *endpoint_value_problem(const char *value);
 /* Whether the settings agree with each other and their files can be read. If not, it logs why. */
 int endpoint_check(const struct endpoint *endpoint);
 
+bool endpoint_is_tls(const struct endpoint *endpoint);
 /* The URL that requests go to. The caller frees it. */
 char *endpoint_request_url(const struct endpoint *endpoint);
 

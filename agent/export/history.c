@@ -186,7 +186,7 @@ static void run(struct outlet *outlet, void *context)
 	if (!open_folder(history))
 		make_room(history, 0);
 	while (outlet_drain(outlet, take_window, history) == UINT64_MAX)
-		outlet_wait(outlet, UINT64_MAX);
+		outlet_wait(outlet);
 }
 
 static void history_free(void *context)

@@ -8,6 +8,7 @@ struct export_options export_defaults(void)
 		.history_bytes = 256 * MIB,
 		.queue_bytes = 8 * MIB,
 		.spool_bytes = 256 * MIB,
+		.max_pushes = 16,
 		.push_timeout_ns = 10 * SECOND,
 		.shutdown_timeout_ns = 5 * SECOND,
 	};

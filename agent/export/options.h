@@ -10,6 +10,7 @@ struct export_options {
 	uint64_t history_bytes;
 	uint64_t queue_bytes, spool_bytes;
 	uint64_t spool_age_ns; /* Zero: what suits each backend. */
+	uint64_t max_pushes;   /* Under way to one backend. */
 	uint64_t spread_ns, push_timeout_ns, shutdown_timeout_ns;
 };
 

@@ -19,6 +19,8 @@ enum {
 	FIELD_STRING,
 	FIELD_ATTRIBUTE,
 	FIELD_STACK,
+};
+enum {
 	FIELD_SAMPLE = 2,
 };
 

@@ -153,10 +153,7 @@ int outlet_wake_fd(const struct outlet *outlet)
 	return outlet->wake_fd;
 }
 
-void outlet_wait(const struct outlet *outlet, uint64_t until_ns)
+void outlet_wait(const struct outlet *outlet)
 {
-	uint64_t now = clock_now_ns();
-	if (until_ns > now)
-		poll(&(struct pollfd){ outlet->wake_fd, POLLIN }, 1,
-		     (int)howmany(MIN(until_ns - now, HOUR), MILLISECOND));
+	poll(&(struct pollfd){ outlet->wake_fd, POLLIN }, 1, -1);
 }

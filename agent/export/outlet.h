@@ -42,5 +42,5 @@ uint64_t outlet_drain(struct outlet *outlet,
 		      void (*take)(void *context, const struct profile *window), void *context);
 /* Readable when outlet_drain() has news. */
 int outlet_wake_fd(const struct outlet *outlet);
-/* Sleeps until there is news, or until @until_ns. */
-void outlet_wait(const struct outlet *outlet, uint64_t until_ns);
+/* Sleeps until there is news. */
+void outlet_wait(const struct outlet *outlet);

@@ -2,11 +2,13 @@
  * A window is encoded once, so every try of a push carries the same bytes. Fresh pushes get their
  * first try on time even during an outage, unless the server asked for a pause. A failure moves all
  * that are due to the spool, which is replayed with a backoff whenever nothing fresh is due.
+ *
+ * Pyroscope holds each request for up to half a second, so several go at once. Their number starts
+ * at one, grows with each answer and is one again after a failure.
  */
 #include "export/sender.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/gzip.h"
@@ -14,7 +16,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "export/protocol.h"
+#include "export/flight.h"
 #include "export/spool.h"
 
 #define NEVER UINT64_MAX
@@ -23,7 +25,8 @@
 #define MAX_RETRY_AFTER HOUR
 #define REMINDER (5 * MINUTE)
 #define MIN_PART_BYTES (16 * KIB)
-#define MAX_REASON 300
+/* A server that answers sooner than this is served over a single connection. */
+#define STAGGER (20 * MILLISECOND)
 
 struct fresh {
 	struct push push;
@@ -41,13 +44,15 @@ struct sender {
 	struct spool *spool;
 
 	struct part_limits limits;
-	const char *type_name;	 /* Of the parts being encoded. */
-	VEC(struct fresh) fresh; /* Oldest first. */
-	uint64_t delay_ns;	 /* This agent's place in the interval. */
-	uint64_t failures;	 /* In a row, of the kinds that are tried again. */
+	const char *type_name;	      /* Of the parts being encoded. */
+	VEC(struct fresh) fresh;      /* Oldest first. */
+	uint64_t delay_ns;	      /* This agent's place in the interval. */
+	VEC(struct flight *) flights; /* Oldest first. */
+	size_t max_flights;
+	uint64_t failures; /* In a row, of the kinds that are tried again. */
 	/* On clock_now_ns(): no replay before the first, and no push at all before the second. */
 	uint64_t replay_ns, resume_ns;
-	uint64_t deadline_ns, complained_ns;
+	uint64_t deadline_ns, failed_ns, complained_ns;
 	bool given_up; /* A push failed during shutdown. */
 };
 
@@ -109,65 +114,28 @@ static void take_window(void *context, const struct profile *window)
 	}
 }
 
-/* Also runs while a push is under way, so that windows do not pile up behind a slow server. */
-static uint64_t attend(void *context)
+static void note_delivery(struct sender *sender, const struct flight *flight)
 {
-	struct sender *sender = context;
-	sender->deadline_ns = outlet_drain(sender->outlet, take_window, sender);
-	return sender->deadline_ns;
-}
-
-/* Makes a server's words one short line with no secrets. */
-static void tidy_reason(struct buffer *reason, const struct credentials *credentials)
-{
-	credentials_hide(credentials, reason->data);
-	size_t len = 0;
-	for (const char *at = reason->data; *at && len < MAX_REASON; at++) {
-		bool blank = strchr(" \t\r\n", *at);
-		if (!blank || (len && at[1] && !strchr(" \t\r\n", at[1])))
-			reason->data[len++] = (char)(blank ? ' ' : *at);
-	}
-	buffer_truncate(reason, len);
-}
-
-static void post(struct sender *sender, const struct push *push, struct verdict *verdict)
-{
-	CLEANUP(credentials_drop) struct credentials credentials = { 0 };
-	verdict->result = PUSH_FAILED;
-	if (credentials_read(sender->endpoint, &credentials, &verdict->reason))
-		return;
-	CLEANUP(buffer_drop) struct buffer scratch = { 0 };
-	struct http_request request = {
-		.body = protocol_wrap(sender->endpoint, &push->message, &credentials.headers,
-				      &scratch),
-		.headers = &credentials.headers,
-		.attend = attend,
-		.context = sender,
-		.wake_fd = outlet_wake_fd(sender->outlet),
-	};
-	CLEANUP(http_response_drop) struct http_response response = { 0 };
-	http_post(sender->http, &request, &response);
-	protocol_judge(sender->endpoint, &response, verdict);
-	tidy_reason(&verdict->reason, &credentials);
-	if (verdict->result == PUSH_DELIVERED)
-		tally_delivery(sender->tally, push->key.samples, request.body->len);
-}
-
-static void note_delivery(struct sender *sender, const struct push *push)
-{
+	const struct push *push = &flight->push;
 	log_debug("%s: delivered %" PRIu32 " samples of %s", sender->name, push->key.samples,
 		  push->service);
+	tally_delivery(sender->tally, push->key.samples, flight->call.body->len);
+	spool_note_delivery(sender->spool);
+	/* A push that set out before the last failure does not show that the trouble is over. */
+	if (flight->started_ns < sender->failed_ns)
+		return;
+	tally_note(sender->tally, &sender->tally->delivery, NULL);
 	if (sender->failures >= FAILURES_OF_AN_OUTAGE)
 		log_info("%s: delivering again", sender->name);
 	sender->failures = 0;
 	sender->replay_ns = 0;
-	spool_note_delivery(sender->spool);
 }
 
 static void note_rejection(struct sender *sender, const struct push *push,
 			   const struct verdict *verdict)
 {
 	sender->tally->samples[FATE_REJECTED] += push->key.samples;
+	tally_note(sender->tally, &sender->tally->delivery, verdict->reason.data);
 	log_warning("%s rejected %" PRIu32 " samples of %s: %s", sender->name, push->key.samples,
 		    push->service, verdict->reason.data);
 	uint64_t smaller = MAX(push->message.len / 2, MIN_PART_BYTES);
@@ -179,20 +147,12 @@ static void note_rejection(struct sender *sender, const struct push *push,
 	}
 }
 
-static void note_failure(struct sender *sender, const struct verdict *verdict)
+static void log_outage(struct sender *sender, const struct verdict *verdict, uint64_t now)
 {
-	uint64_t now = clock_now_ns(), pause = MIN(verdict->retry_after_ns, MAX_RETRY_AFTER);
-	uint64_t backoff = sender_backoff_ns(++sender->failures, random_u64());
-	sender->resume_ns = now + pause;
-	sender->replay_ns = now + pause + backoff;
-	bool throttled = verdict->result == PUSH_THROTTLED;
-	sender->given_up = sender->deadline_ns != NEVER && !throttled;
-
 	/* A large window runs into a server's rate limit as a matter of course. */
-	uint64_t first_worth_a_line = throttled ? FAILURES_OF_AN_OUTAGE : 1;
-	bool worth_a_line =
-		sender->failures == first_worth_a_line ||
-		(sender->failures > first_worth_a_line && now - sender->complained_ns > REMINDER);
+	uint64_t first = verdict->result == PUSH_THROTTLED ? FAILURES_OF_AN_OUTAGE : 1;
+	bool worth_a_line = sender->failures == first ||
+			    (sender->failures > first && now - sender->complained_ns > REMINDER);
 	if (worth_a_line)
 		sender->complained_ns = now;
 	log_write(worth_a_line ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
@@ -200,66 +160,110 @@ static void note_failure(struct sender *sender, const struct verdict *verdict)
 		  sender->endpoint->url, verdict->reason.data);
 }
 
-/* True if the push is done with, for better or worse. */
-static bool try_push(struct sender *sender, const struct push *push)
+static void note_failure(struct sender *sender, const struct flight *flight,
+			 const struct verdict *verdict)
 {
-	CLEANUP(verdict_drop) struct verdict verdict = { 0 };
-	post(sender, push, &verdict);
-	bool delivered = verdict.result == PUSH_DELIVERED;
-	sender->tally->pushes[verdict.result]++;
-	tally_note(sender->tally, &sender->tally->delivery, delivered ? NULL : verdict.reason.data);
-	if (delivered)
-		note_delivery(sender, push);
-	else if (verdict.result == PUSH_REJECTED)
-		note_rejection(sender, push, &verdict);
-	else
-		note_failure(sender, &verdict);
-	return delivered || verdict.result == PUSH_REJECTED;
+	uint64_t now = clock_now_ns();
+	sender->resume_ns =
+		MAX(sender->resume_ns, now + MIN(verdict->retry_after_ns, MAX_RETRY_AFTER));
+	sender->given_up |= sender->deadline_ns != NEVER && verdict->result != PUSH_THROTTLED;
+	sender->max_flights = 1;
+	/* Pushes that were under way together fail as one. */
+	if (flight->started_ns >= sender->failed_ns) {
+		sender->failed_ns = now;
+		sender->failures++;
+		tally_note(sender->tally, &sender->tally->delivery, verdict->reason.data);
+		log_outage(sender, verdict, now);
+	}
+	sender->replay_ns = sender->resume_ns + sender_backoff_ns(sender->failures, random_u64());
 }
 
-static void push_fresh(struct sender *sender)
+static void land(struct sender *sender, struct flight *flight)
 {
-	if (clock_now_ns() < sender->resume_ns) {
-		spool_oldest(sender);
+	const struct verdict *verdict = flight_judge(flight);
+	bool done = push_is_done(verdict->result);
+	if (verdict->result == PUSH_DELIVERED)
+		note_delivery(sender, flight);
+	else if (verdict->result == PUSH_REJECTED)
+		note_rejection(sender, &flight->push, verdict);
+	else
+		note_failure(sender, flight, verdict);
+	sender->tally->pushes[verdict->result]++;
+	if (done && flight->started_ns >= sender->failed_ns)
+		sender->max_flights = MIN(sender->max_flights + 1, sender->options->max_pushes);
+
+	if (flight->from_spool)
+		spool_settle(sender->spool, flight->push.key, verdict->result);
+	else if (!done)
+		spool_add(sender->spool, &flight->push, true);
+	if (!done && !flight->from_spool)
+		spool_all_due(sender, clock_now_ns());
+	flight_free(flight);
+}
+
+static void land_finished(struct sender *sender)
+{
+	size_t kept = 0;
+	VEC_EACH(flight, &sender->flights) {
+		if ((*flight)->call.done)
+			land(sender, *flight);
+		else
+			sender->flights.items[kept++] = *flight;
+	}
+	sender->flights.len = kept;
+}
+
+static void take_off(struct sender *sender, bool from_spool)
+{
+	struct push push;
+	if (!from_spool) {
+		push = take_fresh(sender);
+	} else if (!spool_lend(sender->spool, &push)) {
+		sender->replay_ns = clock_now_ns() + FIRST_BACKOFF;
 		return;
 	}
-	CLEANUP(push_drop) struct push push = take_fresh(sender);
-	if (try_push(sender, &push))
-		return;
-	spool_add(sender->spool, &push, true);
-	spool_all_due(sender, clock_now_ns());
+	struct flight *flight = flight_start(sender->http, sender->endpoint, push);
+	flight->from_spool = from_spool;
+	vec_push(&sender->flights, flight);
 }
 
-static void push_spooled(struct sender *sender)
+/* When the next push may start, or NEVER. */
+static uint64_t next_start(const struct sender *sender, uint64_t fresh_ns, uint64_t now)
 {
-	CLEANUP(push_drop) struct push push = { 0 };
-	if (spool_lend(sender->spool, &push))
-		spool_settle(sender->spool, try_push(sender, &push));
-	else
-		sender->replay_ns = clock_now_ns() + FIRST_BACKOFF;
-}
-
-/* Does one push or one wait. False when it is time to stop. */
-static bool step(struct sender *sender)
-{
-	bool closing = attend(sender) != NEVER;
-	spool_expire(sender->spool);
-	uint64_t now = clock_now_ns(), fresh_ns = NEVER;
-	if (sender->fresh.len)
-		fresh_ns = closing ? now : sender->fresh.items[0].due_ns;
-	uint64_t next_ns = MIN(fresh_ns, spool_is_empty(sender->spool) ? NEVER : sender->replay_ns);
-
+	size_t count = sender->flights.len;
+	if (count >= sender->max_flights || sender->given_up)
+		return NEVER;
+	uint64_t start = MIN(fresh_ns, spool_is_empty(sender->spool) ? NEVER : sender->replay_ns);
+	start = MAX(MAX(start, now), sender->resume_ns);
+	if (count)
+		start = MAX(start, sender->flights.items[count - 1]->started_ns + STAGGER);
 	/* A push that is cut off may count twice, so none starts in the second half of a shutdown.
 	 */
-	uint64_t last_start_ns = sender->deadline_ns - sender->options->shutdown_timeout_ns / 2;
-	if (closing && (sender->given_up || MAX(next_ns, now) >= last_start_ns))
+	return start < sender->deadline_ns - sender->options->shutdown_timeout_ns / 2 ? start
+										      : NEVER;
+}
+
+/* Starts one push, or waits. False when it is time to stop. */
+static bool step(struct sender *sender)
+{
+	sender->deadline_ns = outlet_drain(sender->outlet, take_window, sender);
+	bool closing = sender->deadline_ns != NEVER;
+	land_finished(sender);
+	spool_expire(sender->spool);
+	uint64_t now = clock_now_ns(), fresh_ns = NEVER;
+	if (now < sender->resume_ns)
+		spool_all_due(sender, sender->resume_ns);
+	if (sender->fresh.len)
+		fresh_ns = closing ? now : sender->fresh.items[0].due_ns;
+
+	uint64_t start_ns = next_start(sender, fresh_ns, now);
+	if (now >= sender->deadline_ns || (closing && start_ns == NEVER && !sender->flights.len))
 		return false;
-	if (next_ns > now)
-		outlet_wait(sender->outlet, next_ns);
-	else if (fresh_ns <= now)
-		push_fresh(sender);
+	if (start_ns <= now)
+		take_off(sender, fresh_ns > now);
 	else
-		push_spooled(sender);
+		http_run(sender->http, outlet_wake_fd(sender->outlet),
+			 MIN(start_ns, sender->deadline_ns));
 	return true;
 }
 
@@ -277,6 +281,9 @@ static void run(struct outlet *outlet, void *context)
 	sender->replay_ns = clock_now_ns() + sender->delay_ns;
 	while (step(sender))
 		continue;
+	VEC_EACH(flight, &sender->flights)
+		http_abandon(sender->http, &(*flight)->call);
+	land_finished(sender);
 	spool_all_due(sender, NEVER);
 	spool_free(sender->spool);
 }
@@ -286,6 +293,7 @@ static void sender_free(void *context)
 	struct sender *sender = context;
 	http_free(sender->http);
 	vec_free(&sender->fresh);
+	vec_free(&sender->flights);
 	free(sender->spool_path);
 	free(sender);
 }
@@ -294,13 +302,13 @@ int sender_start(const struct export_options *options, const struct endpoint *en
 		 struct outlet **ret)
 {
 	struct http *http;
-	int err = http_new(endpoint, options->push_timeout_ns, &http);
+	int err = http_new(endpoint, options->push_timeout_ns, options->max_pushes, &http);
 	if (err)
 		return err;
 	const struct backend *backend = endpoint->backend;
 	struct sender *sender = NEW(struct sender);
-	*sender = (struct sender){ options, endpoint, backend->name, .http = http,
-				   .limits = backend->limits };
+	*sender = (struct sender){ options,	 endpoint,	   backend->name,
+				   .http = http, .max_flights = 1, .limits = backend->limits };
 	if (endpoint->max_part_bytes)
 		sender->limits.bytes = endpoint->max_part_bytes;
 	if (options->data_dir && options->spool_bytes)

@@ -13,6 +13,7 @@
 /*
  * A strike is a failure of a push that had failed before, with a delivery in between. An outage
  * therefore gives none, however long it lasts, and a profile that the server chokes on is let go.
+ * One that is only throttled stays until it is too old.
  */
 #define MAX_STRIKES 20
 
@@ -28,6 +29,7 @@ struct spool {
 	struct tally *tally;
 	int dir_fd;
 	VEC(struct entry) entries; /* Oldest first. */
+	size_t nr_lent;
 	uint32_t turn, delivered_turn;
 };
 
@@ -242,12 +244,14 @@ void spool_add(struct spool *spool, struct push *push, bool failed)
 
 bool spool_is_empty(const struct spool *spool)
 {
-	return !spool->entries.len;
+	return spool->entries.len == spool->nr_lent;
 }
 
 /* Lower goes first. Those that failed since the last delivery take turns. */
 static uint64_t rank_of(const struct spool *spool, const struct entry *entry)
 {
+	if (entry->lent)
+		return UINT64_MAX;
 	if (entry->failed_turn > spool->delivered_turn)
 		return (uint64_t)entry->failed_turn + MAX_STRIKES;
 	return entry->strikes;
@@ -274,10 +278,11 @@ static int read_entry(const struct spool *spool, const struct entry *entry, stru
 
 bool spool_lend(struct spool *spool, struct push *ret)
 {
-	while (spool->entries.len) {
+	while (!spool_is_empty(spool)) {
 		struct entry *entry = choose(spool);
 		int err = read_entry(spool, entry, ret);
 		entry->lent = !err;
+		spool->nr_lent += !err;
 		/* Running out of descriptors or memory says nothing about the file. */
 		if (!err || err == -EMFILE || err == -ENFILE || err == -ENOMEM)
 			return !err;
@@ -291,15 +296,17 @@ bool spool_lend(struct spool *spool, struct push *ret)
 	return false;
 }
 
-void spool_settle(struct spool *spool, bool done)
+void spool_settle(struct spool *spool, struct push_key key, enum push_result result)
 {
 	struct entry *entry = &spool->entries.items[spool->entries.len - 1];
-	while (!entry->lent)
+	while (!entry->lent || memcmp(&entry->key, &key, sizeof(key)) != 0)
 		entry--;
 	entry->lent = false;
-	entry->strikes += entry->failed_turn && entry->failed_turn <= spool->delivered_turn;
+	spool->nr_lent--;
+	if (entry->failed_turn && entry->failed_turn <= spool->delivered_turn)
+		entry->strikes = MIN(entry->strikes + 1, MAX_STRIKES - (result == PUSH_THROTTLED));
 	entry->failed_turn = ++spool->turn;
-	if (done)
+	if (push_is_done(result))
 		discard(spool, entry);
 	else if (entry->strikes >= MAX_STRIKES)
 		log_warning("%s: gave up on %" PRIu64

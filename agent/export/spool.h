@@ -21,6 +21,7 @@ void spool_free(struct spool *spool);
 
 /* Takes @push's message. @failed if it has been tried. */
 void spool_add(struct spool *spool, struct push *push, bool failed);
+/* Not counting what is lent. */
 bool spool_is_empty(const struct spool *spool);
 void spool_expire(struct spool *spool);
 
@@ -29,7 +30,7 @@ void spool_expire(struct spool *spool);
  * It stays in the spool until spool_settle(). False if there is none.
  */
 bool spool_lend(struct spool *spool, struct push *ret);
-/* Removes the lent push if it is @done with, or if it has failed too often while others passed. */
-void spool_settle(struct spool *spool, bool done);
+/* Removes a lent push if it is done with, or if it has failed too often while others passed. */
+void spool_settle(struct spool *spool, struct push_key key, enum push_result result);
 /* Call whenever the backend takes a push, from the spool or not. */
 void spool_note_delivery(struct spool *spool);

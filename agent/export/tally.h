@@ -1,6 +1,7 @@
 /* What became of the samples that one destination was given. Any thread may read it. */
 #pragma once
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum push_result {
@@ -11,6 +12,11 @@ enum push_result {
 	PUSH_UNANSWERED, /* Sent whole: the server may or may not have it. */
 	NR_PUSH_RESULTS,
 };
+
+static inline bool push_is_done(enum push_result result)
+{
+	return result == PUSH_DELIVERED || result == PUSH_REJECTED;
+}
 
 enum fate {
 	FATE_DELIVERED,
@@ -29,7 +35,7 @@ enum fate {
 /* How one stage is doing. All zeros is well. */
 struct condition {
 	uint64_t failures; /* In a row. */
-	char problem[400];
+	char problem[440];
 };
 
 struct tally {

@@ -64,7 +64,7 @@ static const struct answer_case {
 	  "" },
 	{ "OTLP with a Status", OTLP, 400, PROTO, BYTES("\x08\x03\x12\x05wrong"), PUSH_REJECTED,
 	  "HTTP 400: wrong" },
-	{ "Pyroscope's rate limit in a 400", OTLP, 400, "",
+	{ "Pyroscope's rate limit in a 500", OTLP, 500, "",
 	  BYTES("with index 0 failed: resource_exhausted: push rate limit"), PUSH_THROTTLED,
 	  "rate limit" },
 };

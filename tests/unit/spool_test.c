@@ -20,6 +20,7 @@ struct rig {
 	struct tally tally;
 	struct spool *spool;
 	uint64_t start_ns;
+	enum push_result failure;
 };
 
 static void restart(struct rig *rig)
@@ -33,7 +34,8 @@ static void rig_start(struct rig *rig, uint64_t disk_bytes)
 {
 	log_set_level(LOG_LEVEL_ERROR);
 	*rig = (struct rig){ { "test", check_scratch_dir(), disk_bytes, 3 * BLOCK, HOUR },
-			     .start_ns = clock_wall_ns() - 10 * MINUTE };
+			     .start_ns = clock_wall_ns() - 10 * MINUTE,
+			     .failure = PUSH_FAILED };
 	restart(rig);
 }
 
@@ -70,7 +72,7 @@ static void replay(struct rig *rig, size_t tries, const char *failing, const cha
 		bool delivered = !strchr(failing, *push.message.data);
 		if (delivered)
 			spool_note_delivery(rig->spool);
-		spool_settle(rig->spool, delivered);
+		spool_settle(rig->spool, push.key, delivered ? PUSH_DELIVERED : rig->failure);
 	}
 	if (want)
 		assert_string_equal(tried.data, want);
@@ -118,6 +120,33 @@ TEST(a_push_that_always_fails_steps_back_and_is_let_go)
 	assert_int_equal(rig.tally.samples[FATE_REJECTED], 1);
 }
 
+TEST(a_push_that_is_only_throttled_stays)
+{
+	CLEANUP(rig_drop) struct rig rig;
+	rig_start(&rig, MIB);
+	rig.failure = PUSH_THROTTLED;
+	add(&rig, "a");
+	for (int i = 0; i < 100; i++) {
+		spool_note_delivery(rig.spool);
+		replay(&rig, 1, "a", "a");
+	}
+}
+
+TEST(lends_each_push_to_one_taker)
+{
+	CLEANUP(rig_drop) struct rig rig;
+	rig_start(&rig, MIB);
+	add(&rig, "ab");
+	struct push lent[3] = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(lent); i++) {
+		assert_int_equal(spool_lend(rig.spool, &lent[i]), i < 2);
+		push_drop(&lent[i]);
+	}
+	spool_settle(rig.spool, lent[1].key, PUSH_DELIVERED);
+	spool_settle(rig.spool, lent[0].key, PUSH_UNANSWERED);
+	replay(&rig, 9, "", "b");
+}
+
 TEST(drops_the_oldest_when_full_but_not_one_under_way)
 {
 	CLEANUP(rig_drop) struct rig rig;
@@ -126,7 +155,7 @@ TEST(drops_the_oldest_when_full_but_not_one_under_way)
 	CLEANUP(push_drop) struct push lent = { 0 };
 	assert_true(spool_lend(rig.spool, &lent));
 	add(&rig, "bcde");
-	spool_settle(rig.spool, false);
+	spool_settle(rig.spool, lent.key, PUSH_FAILED);
 	assert_int_equal(rig.tally.samples[FATE_SPOOL_FULL], 2);
 	replay(&rig, 9, "", "eda");
 }
