@@ -1,0 +1,1 @@
+"""The tests of `make test-backends`, against real servers."""
