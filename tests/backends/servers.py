@@ -48,7 +48,9 @@ class Server:
     def fetch(self, path: str, body: dict[str, Any] | None = None) -> tuple[int, bytes]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
         headers = {"Content-Type": "application/json", "X-Scope-OrgID": TENANT}
-        connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+        connection.request(
+            "POST" if body else "GET", path, json.dumps(body) if body else None, headers
+        )
         response = connection.getresponse()
         answer = response.status, response.read()
         connection.close()

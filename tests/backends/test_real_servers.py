@@ -111,13 +111,12 @@ def test_stacks_labels_and_totals_arrive(connect, route):
 
 @pytest.mark.parametrize("route", [ROUTES[0], ROUTES[2], ROUTES[3]], ids="-".join)
 def test_100_services_keep_up(connect, route, spawn, branches, tmp_path):
-    targets = [
-        spawn("nice", "-n", "19", shutil.copy(branches, tmp_path / f"s{n}")) for n in range(100)
-    ]
-    link = connect(route, "--interval", "10s", "--push-spread", "0s", targets=targets)
+    programs = [shutil.copy(branches, tmp_path / f"s{n}") for n in range(100)]
+    in_turn = spawn(
+        "sh", "-c", 'while :; do for p; do timeout 0.04 "$p"; done; done', "-", *programs
+    )
+    link = connect(route, "--interval", "10s", "--push-spread", "0s", targets=[in_turn])
     link.agent.start().wait_for_windows(4)
-    for target in targets:
-        target.kill()
     delivered = link.agent.metric("wick_pushes_total", backend=route[1], result="delivered")
     assert delivered >= 250, "the windows before the last have arrived"
     assert "warning" not in link.agent.log

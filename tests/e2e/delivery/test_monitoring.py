@@ -51,7 +51,7 @@ def test_metrics_are_well_formed_documented_and_add_up(make_agent, fake, busy):
 
 def test_every_delivery_flag_is_documented():
     usage = subprocess.check_output([WICK, "agent", "--help"], text=True)
-    groups = re.findall(r"^(?:Agent|Labels|Delivery|Parca):\n(.*?)\n\n", usage, re.M | re.S)
+    groups = re.findall(r"^(?:Labels|Delivery|Parca|Logging):\n(.*?)\n\n", usage, re.M | re.S)
     flags = re.findall(r"^ {6}(--[\w-]+)", "\n".join(groups).replace("--parca-", "--NAME-"), re.M)
     manual = (DOCS / "backends.md").read_text() + (DOCS / "monitoring.md").read_text()
     assert len(groups) == 4 and [flag for flag in flags if f"`{flag}" not in manual] == []
