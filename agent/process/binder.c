@@ -8,6 +8,7 @@
 #include "base/workers.h"
 #include "process/mapped_file.h"
 
+#define HANG_TIME (3 * SECOND)
 #define RETRY_INTERVAL (30 * SECOND)
 
 struct binder {
@@ -37,7 +38,7 @@ int binder_new(struct loop *loop, struct library *library, struct watch on_progr
 		.max_threads = 8,
 		.max_queued = 256,
 		.stall_ns = 50 * MILLISECOND,
-		.hang_ns = 3 * SECOND,
+		.hang_ns = HANG_TIME,
 	};
 	CLEANUP(memory_drop) struct binder *binder = NEW(struct binder);
 	*binder = (struct binder){ .library = library, .on_progress = on_progress };
@@ -112,7 +113,7 @@ static void record_look(const struct look *look, struct binary *binary)
 static void end_look(struct look *look, bool cancelled)
 {
 	struct watch on_progress = look->binder->on_progress;
-	look->region->file->opening = false;
+	look->region->file->opening_ns = 0;
 	region_release(look->region);
 	fd_drop(&look->found.path_fd);
 	fd_drop(&look->fd);
@@ -196,7 +197,7 @@ static void start_look(struct binder *binder, struct region *region,
 		.fd = -1,
 	};
 	memcpy(look->path, file->path, path_size);
-	file->opening = true;
+	file->opening_ns = clock_now_ns();
 	int err = workers_submit(binder->openers, &look->job);
 	if (err == -ETIMEDOUT)
 		give_up(binder, region, err);
@@ -214,8 +215,10 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 			region->binary = library_vdso(binder->library);
 		} else if (last_look_serves(region, access->mount_ns)) {
 			bind_region(region, region->file->binary);
-		} else if (!region->file->opening) {
+		} else if (!region->file->opening_ns) {
 			start_look(binder, region, access);
+		} else if (clock_now_ns() - region->file->opening_ns > HANG_TIME) {
+			give_up(binder, region, -ETIMEDOUT);
 		}
 	}
 	if (region->binding != REGION_BOUND)

@@ -28,7 +28,8 @@ struct code_file {
 	uint64_t opened_ns, changed_ns; /* The second is wall time. */
 	uint32_t mount_ns;
 	pid_t root_task;
-	bool opening, warned;
+	uint64_t opening_ns; /* When the look that is under way began; else zero. */
+	bool warned;
 
 	char path[];
 };
