@@ -13,7 +13,7 @@ struct binary {
 	struct file_stamp stamp;
 	struct file_origin origin; /* It owns the path. */
 	struct cache_key id;
-	bool has_lasting_stamp;
+	bool may_idle;		    /* What is known of it will still hold when it next runs. */
 	uint64_t released_at;	    /* On the library's count of releases. */
 	struct cached_index *index; /* Once it is ready. */
 	struct naming *naming;	    /* Once a name was wanted. */

@@ -1,5 +1,8 @@
 #include "binary/errand.h"
 
+#include "base/hash.h"
+
+#define LARGE_FILE_SIZE (8 * MIB)
 #define WATCHDOG_PERIOD SECOND
 
 struct closing {
@@ -7,9 +10,11 @@ struct closing {
 	int fd;
 };
 
-static uint64_t lane_of(uint64_t device, enum lane_kind kind)
+static uint64_t lane_of(enum lane_kind kind, const struct file_stamp *stamp, uint32_t mount_ns)
 {
-	return device << 2 | kind;
+	const uint64_t parts[] = { kind, stamp->device, stamp->size > LARGE_FILE_SIZE,
+				   kind == LANE_NAMES ? mount_ns : 0 };
+	return hash_bytes(parts, sizeof(parts));
 }
 
 static bool lane_is_stuck(const struct library *library, uint64_t lane, uint64_t now)
@@ -97,7 +102,8 @@ bool errand_start(struct errand *errand, const struct errand_type *type, struct 
 		  enum lane_kind lane)
 {
 	struct library *library = binary->library;
-	errand->job = (struct job){ run_errand, end_errand, lane_of(binary->stamp.device, lane) };
+	errand->job = (struct job){ run_errand, end_errand,
+				    lane_of(lane, &binary->stamp, binary->origin.mount_ns) };
 	errand->type = type;
 	errand->binary = binary_share(binary);
 	errand->cache = cache_share(library->cache);
@@ -121,12 +127,11 @@ static void end_closing(struct job *job, bool cancelled)
 	free(job);
 }
 
-void errand_close(struct library *library, int fd, uint64_t device)
+void errand_close(struct library *library, int fd, const struct file_stamp *stamp)
 {
 	struct closing *closing = NEW(struct closing);
 	*closing =
-		(struct closing){ { run_closing, end_closing, lane_of(device, LANE_SMALL_FILES) },
-				  fd };
+		(struct closing){ { run_closing, end_closing, lane_of(LANE_FILES, stamp, 0) }, fd };
 	/* With the queue full of files that cannot be closed, one more stays open. */
 	if (workers_submit(library->workers, &closing->job))
 		free(closing);

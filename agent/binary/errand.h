@@ -4,11 +4,10 @@
 
 #define MAX_ERRANDS 512
 
-/* Each filesystem has a lane of each kind, so a small file never waits for a large one. */
+/* Each filesystem has two lanes of each kind, so that a small file never waits for a large one. */
 enum lane_kind {
-	LANE_SMALL_FILES,
-	LANE_LARGE_FILES,
-	LANE_NAMES,
+	LANE_FILES,
+	LANE_NAMES, /* One for each container too, whose other filesystems a search may touch. */
 	LANE_KERNEL,
 };
 
@@ -41,4 +40,4 @@ bool errand_start(struct errand *errand, const struct errand_type *type, struct 
 		  enum lane_kind lane);
 
 /* Closes a foreign descriptor, which can block. */
-void errand_close(struct library *library, int fd, uint64_t device);
+void errand_close(struct library *library, int fd, const struct file_stamp *stamp);

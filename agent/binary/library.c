@@ -14,7 +14,6 @@
 
 #define MAX_WAITING_FILES 256
 #define MAX_WAITING_PER_FILESYSTEM 128
-#define LARGE_FILE_SIZE (8 * MIB)
 /* Of the binaries that nobody holds, so many stay, in case their programs run again. */
 #define MAX_IDLE_BINARIES 256
 #define MAX_IDLE_MEMORY (8 * MIB)
@@ -86,14 +85,14 @@ static void run_indexing(struct errand *errand)
 	struct indexing *indexing = (struct indexing *)errand;
 	struct indexer_request request = indexer_request_for(TASK_BINARY);
 	request.is_vdso = indexing->is_vdso;
-	/* A second try serves a file that was only renamed or linked meanwhile. */
+	/* A second try serves a file that was only renamed meanwhile, or a child that was killed.
+	 */
 	for (int attempt = 0; attempt < 2 && !indexing->index; attempt++) {
 		struct foreign_file *file = &indexing->file;
 		if (!foreign_identify(errand->cache, file, &errand->due_ns, &errand->problem))
 			indexing->index = foreign_index(errand->cache, file, request,
 							&errand->due_ns, &errand->problem);
-		struct problem ignored;
-		if (!foreign_check(file, &ignored))
+		if (errand->problem.err != -ESTALE && errand->problem.err != -EINTR)
 			break;
 	}
 	pulse_expect(&errand->due_ns, FILESYSTEM_PATIENCE);
@@ -117,7 +116,8 @@ static void finish_indexing(struct errand *errand)
 	struct indexing *indexing = (struct indexing *)errand;
 	struct binary *binary = errand->binary;
 	struct library *library = binary->library;
-	binary->has_lasting_stamp = indexing->file.has_lasting_stamp;
+	binary->may_idle = indexing->file.has_lasting_stamp &&
+			   (indexing->index || errand->problem.err == -ENOEXEC);
 	if (!indexing->index) {
 		binary_fail(binary, errand->problem.text);
 		return;
@@ -155,9 +155,7 @@ static void start_indexing(struct binary *binary, int fd)
 	struct indexing *indexing = NEW(struct indexing);
 	indexing->file.fd = fd;
 	indexing->is_vdso = binary == binary->library->vdso;
-	bool is_large = binary->stamp.size > LARGE_FILE_SIZE;
-	if (!errand_start(&indexing->errand, &type, binary,
-			  is_large ? LANE_LARGE_FILES : LANE_SMALL_FILES))
+	if (!errand_start(&indexing->errand, &type, binary, LANE_FILES))
 		binary_fail(binary, "too many files are waiting to be read");
 }
 
@@ -183,7 +181,7 @@ struct binary *library_add(struct library *library, int fd, const struct file_st
 {
 	struct binary *binary = library_find(library, stamp);
 	if (binary || !has_room_for(library, stamp->device)) {
-		errand_close(library, fd, stamp->device);
+		errand_close(library, fd, stamp);
 		return binary;
 	}
 	binary = binary_new(library, origin);
@@ -196,7 +194,6 @@ struct binary *library_add(struct library *library, int fd, const struct file_st
 /* Ours is the same as everyone's, and the kernel's own work, so its header can be believed. */
 static int copy_vdso(uint64_t *ret_size)
 {
-	// NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives a number.
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	if (!image)
 		return -1;
@@ -261,8 +258,7 @@ void library_trim(struct library *library)
 	for (size_t i = 0; i < idle.len; i++) {
 		binary = idle.items[i];
 		uint64_t size = binary->index && binary->index->in_memory ? binary->index->size : 0;
-		if (i < MAX_IDLE_BINARIES && memory + size <= MAX_IDLE_MEMORY &&
-		    binary->has_lasting_stamp)
+		if (i < MAX_IDLE_BINARIES && memory + size <= MAX_IDLE_MEMORY && binary->may_idle)
 			memory += size;
 		else
 			binary_free(hashmap_remove(&library->binaries, &binary->stamp));

@@ -25,7 +25,6 @@ static int note_own_build_id(struct dl_phdr_info *program, size_t size, void *co
 		const ElfW(Phdr) *header = &program->dlpi_phdr[i];
 		if (header->p_type != PT_NOTE)
 			continue;
-		// NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives a number.
 		const void *notes = (const void *)(program->dlpi_addr + header->p_vaddr);
 		struct cursor id =
 			build_id_in(cursor_over(notes, header->p_memsz), header->p_align);

@@ -88,7 +88,10 @@ static bool describe_entry(int dir_fd, const char *name, struct entry *ret)
 	    fstatat(dir_fd, name, &info, AT_SYMLINK_NOFOLLOW) || S_ISDIR(info.st_mode))
 		return false;
 	memcpy(ret->name.text, name, strlen(name) + 1);
-	ret->used_ns = info.st_mtim.tv_sec * SECOND + info.st_mtim.tv_nsec;
+	/* A fetched debug file is only ever read: touching it would have it hashed again. */
+	const struct timespec *used =
+		text_ends_with(name, ".debug") ? &info.st_atim : &info.st_mtim;
+	ret->used_ns = used->tv_sec * SECOND + used->tv_nsec;
 	ret->size = MAX((uint64_t)info.st_size, MIN_ENTRY_SIZE);
 	return true;
 }

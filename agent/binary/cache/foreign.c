@@ -87,11 +87,12 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 	if (memcmp(&stamp, &file->stamp, sizeof(stamp)) == 0 && file->id.words[0])
 		return 0;
 	file->stamp = stamp;
+	file->id = (struct cache_key){ 0 };
 	file->has_lasting_stamp = !fstatfs(file->fd, &filesystem) && keeps_true_times(&filesystem);
 	if (memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return problem_set(problem, -ENOEXEC, "it is not an ELF file");
 	if (file->stamp.size > MAX_FILE_SIZE)
-		return problem_set(problem, -EFBIG, "it is larger than %llu GiB",
+		return problem_set(problem, -ENOEXEC, "it is larger than %llu GiB",
 				   MAX_FILE_SIZE / GIB);
 
 	/* A file changed within the last tick of the clock could change again unnoticed. */

@@ -3,37 +3,61 @@
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "base/text.h"
 #include "binary/demangle/suffix.h"
 #include "binary/index/format.h"
 
-/* A short name can stand for an exponentially long one, so printing is cut off. */
+/* A short name can stand for an exponentially long one, or keep libiberty busy for years. */
 #define MAX_PRINTED_LEN (64 * KIB)
+#define WATCHDOG_PERIOD_US 20000
 
-struct printer {
-	struct buffer *out;
-	jmp_buf too_long;
-};
+/* A signal handler has no other way to it. */
+static struct {
+	sigjmp_buf escape;
+	volatile sig_atomic_t ticks_left; /* Zero while no name is being demangled. */
+} attempt;
+
+static void on_tick(int number)
+{
+	if (attempt.ticks_left && !--attempt.ticks_left)
+		siglongjmp(attempt.escape, 1);
+}
+
+void demangle_start_watchdog(void)
+{
+	const struct timeval period = { 0, WATCHDOG_PERIOD_US };
+	sigaction(SIGVTALRM,
+		  &(struct sigaction){ .sa_handler = on_tick, .sa_flags = SA_NODEFER | SA_RESTART },
+		  NULL);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ period, period }, NULL);
+}
 
 static void print(const char *text, size_t len, void *context)
 {
-	struct printer *printer = context;
-	if (printer->out->len + len > MAX_PRINTED_LEN)
-		longjmp(printer->too_long, 1);
-	buffer_append(printer->out, text, len);
+	struct buffer *out = context;
+	if (out->len + len > MAX_PRINTED_LEN)
+		siglongjmp(attempt.escape, 1);
+	buffer_append(out, text, len);
 }
 
 /* libiberty's callback forms keep their state on the stack, so leaving them midway is safe. */
 static bool print_with(__typeof__(rust_demangle_callback) *demangler, const char *raw, int options,
 		       struct buffer *out)
 {
-	struct printer printer = { out };
 	buffer_truncate(out, 0);
-	if (setjmp(printer.too_long))
+	buffer_reserve(out, MAX_PRINTED_LEN); /* So that no escape is from within malloc(). */
+	if (sigsetjmp(attempt.escape, false)) {
+		attempt.ticks_left = 0;
 		return false;
-	return demangler(raw, options, print, &printer);
+	}
+	attempt.ticks_left = 2;
+	bool done = demangler(raw, options, print, out);
+	attempt.ticks_left = 0;
+	return done;
 }
 
 /* The length of "operator<<" or the like at @at, whose brackets open nothing; or 0. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "binary/demangle/demangle.h"
 #include "binary/indexer/sandbox.h"
 #include "binary/indexer/tasks.h"
 #include "binary/library.h"
@@ -67,9 +68,11 @@ int indexer_main(int argc, char **argv)
 	/* Large arrays then grow without being copied, and go back to the kernel when freed. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 
+	demangle_start_watchdog();
+
 	bool has_scratch = request.inputs[INPUT_SCRATCH] >= 0;
-	const char *step =
-		sandbox_enter(has_scratch ? INDEXER_SCRATCH_LIMIT : INDEXER_OUTPUT_LIMIT);
+	sandbox_set_limits(has_scratch ? INDEXER_SCRATCH_LIMIT : INDEXER_OUTPUT_LIMIT);
+	const char *step = sandbox_enter();
 	if (step) {
 		dprintf(CHANNEL, "the indexer cannot %s: %s", step, strerror(errno));
 		return 1;

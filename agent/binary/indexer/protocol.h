@@ -53,4 +53,5 @@ static inline struct indexer_request indexer_request_for(enum indexer_task task)
 /* Why something failed: a phrase that can follow "FILE has no names: ". */
 struct problem {
 	char text[160];
+	int err; /* -ENOEXEC if the fault is the input's, so that trying again is of no use. */
 };

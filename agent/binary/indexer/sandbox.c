@@ -28,7 +28,7 @@ static void lower_limit(int resource, rlim_t soft, rlim_t hard)
 	setrlimit(resource, &limit);
 }
 
-static void set_limits(uint64_t max_file_size)
+void sandbox_set_limits(uint64_t max_file_size)
 {
 	lower_limit(RLIMIT_DATA, INDEXER_MEMORY_LIMIT, INDEXER_MEMORY_LIMIT);
 	lower_limit(RLIMIT_STACK, 8 * MIB, 8 * MIB);
@@ -117,10 +117,9 @@ static bool load_filter(void)
 	return !err;
 }
 
-const char *sandbox_enter(uint64_t max_file_size)
+const char *sandbox_enter(void)
 {
 	pid_t parent = getppid();
-	set_limits(max_file_size);
 	if (!drop_privileges())
 		return "drop its privileges";
 	/* A change of user clears this, so it comes after. */

@@ -31,7 +31,7 @@ int problem_set(struct problem *problem, int err, const char *format, ...)
 	va_start(args, format);
 	(void)vsnprintf(problem->text, sizeof(problem->text), format, args);
 	va_end(args);
-	return err;
+	return problem->err = err;
 }
 
 __attribute__((no_sanitize("address"))) static int launch_child(void *argument)

@@ -9,8 +9,7 @@
 
 /*
  * Runs @program as the indexer and waits for it, so call it on a worker. Returns a descriptor of
- * what it wrote, which nobody else holds; or -errno with @problem filled in: -ENOEXEC if the fault
- * is the input's, and trying again is of no use.
+ * what it wrote, which nobody else holds; or -errno with @problem filled in.
  */
 int indexer_run(const char *program, const struct indexer_request *request,
 		struct problem *problem);

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 
 #include "base/curl.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "binary/cache/folder.h"
 #include "binary/naming/naming.h"
 
+#define MAX_AT_ONCE 4
 #define MAX_QUEUED 256
 #define ABSENCE_LIFETIME (6 * HOUR)
 #define REST_AFTER_FAILURE (5 * MINUTE)
@@ -196,6 +198,8 @@ static void end_download(struct job *job, bool cancelled)
 	} else if (*download->error && !download->is_called_off) {
 		log_warning("debuginfod gave no debug file for %s: %s", binary->origin.path,
 			    download->error);
+	} else if (!download->is_called_off) {
+		log_debug("debuginfod does not have a debug file for %s", binary->origin.path);
 	}
 	/* A server that is down is left alone for a while, also by what is queued. */
 	if (download->outcome == OUTCOME_FAILED && !download->is_called_off) {
@@ -218,7 +222,7 @@ bool debuginfod_fetch(struct binary *binary, const struct build_id *id)
 	debuginfod->has_curl = true;
 	struct download *download = NEW(struct download);
 	*download = (struct download){
-		.job = { run_download, end_download },
+		.job = { run_download, end_download, hash_bytes(id->hex, strlen(id->hex)) },
 		.binary = binary_share(binary),
 		.cache = cache_share(binary->library->cache),
 		.curl = debuginfod->curl,
@@ -251,8 +255,8 @@ struct debuginfod *debuginfod_new(struct library *library, const char *urls)
 			"debuginfod is not used, since it needs a --cache-dir that can be written");
 		return NULL;
 	}
-	const struct workers_options options = { "wick-debuginfod", 1, MAX_QUEUED, HOUR,
-						 UINT64_MAX };
+	const struct workers_options options = { "wick-debuginfod", MAX_AT_ONCE, MAX_QUEUED,
+						 SECOND / 4, UINT64_MAX };
 	struct workers *workers;
 	if (workers_new(library->loop, &options, &workers))
 		return NULL;

@@ -60,6 +60,8 @@ static void demangle_symbols(struct inquiry *inquiry)
 {
 	struct findings *findings = &inquiry->findings;
 	struct errand *errand = &inquiry->errand;
+	if (findings->cannot_demangle)
+		return;
 	pulse_expect(&errand->due_ns, 2 * INDEXER_PATIENCE);
 	if (!findings->demangled)
 		findings->demangled = demangled_names_of(inquiry->index, inquiry->demangling, true,
@@ -67,6 +69,7 @@ static void demangle_symbols(struct inquiry *inquiry)
 	if (!findings->debug_demangled)
 		findings->debug_demangled = demangled_names_of(findings->debug, inquiry->demangling,
 							       true, &errand->problem);
+	findings->cannot_demangle = errand->problem.err == -ENOEXEC;
 }
 
 static struct code_range function_around(const struct inquiry *inquiry, uint64_t offset,

@@ -9,7 +9,7 @@ struct findings {
 	struct cached_index *debug; /* The debug file's index. */
 	struct cached_index *demangled, *debug_demangled;
 	struct foreign_file files[NR_SOURCES]; /* All closed. */
-	bool has_lines, lacks_alt_file;
+	bool has_lines, lacks_alt_file, cannot_demangle;
 	struct line_parts lines;
 };
 
