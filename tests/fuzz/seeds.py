@@ -1,0 +1,100 @@
+"""seeds.py FOLDER: makes a first corpus for each fuzzer, from real files where there are any."""
+
+import gzip
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "symbols"))
+import symbolizers as tools
+
+SMALL = ["-O2", "-g", "-shared", "-fPIC", "-Wl,-z,noseparate-code,-z,max-page-size=4096"]
+GO_SOURCE = """package main
+import ("os"; "runtime/pprof")
+func main() { pprof.Lookup("goroutine").WriteTo(os.Stdout, 0) }
+"""
+
+
+def elf_files(scratch: Path) -> list[Path]:
+    source, cpp = tools.PROGRAMS / "layers.c", tools.PROGRAMS / "second_unit.cc"
+    builds: list[list[tools.Word]] = [
+        ["gcc", "-gdwarf-4", source],
+        ["gcc", "-gdwarf-5", "-gz", source],
+        ["gcc", "-fno-asynchronous-unwind-tables", "-flto", source],
+        ["clang", "-gdwarf-5", "-ffunction-sections", source],
+        ["g++", "-g1", "-DENTRY=entry", cpp],
+    ]
+    files = [scratch / f"{number}.so" for number in range(len(builds))]
+    for file, (compiler, *flags) in zip(files, builds):
+        tools.output_of(compiler, *SMALL, "-DROUNDS=2", *flags, "-o", file)
+    tools.output_of("dwz", files[0])
+    tools.output_of("xz", "-k", files[0])
+    section = f"--add-section=.gnu_debugdata={files[0]}.xz"
+    tools.output_of("objcopy", "--strip-all", section, files[0], scratch / "mini.so")
+    return [*files, scratch / "mini.so"]
+
+
+def sections_of(index: bytes) -> list[bytes]:
+    (count,) = struct.unpack_from("<I", index, 12)
+    places = struct.iter_unpack("<QQ", index[16 : 16 + 16 * count])
+    return [index[offset : offset + size] for offset, size in places]
+
+
+def merged_index(binary: Path, cache: Path) -> bytes:
+    """One index with the symbols, names and lines that the agent keeps in three."""
+    tools.ask_wick(binary, list(tools.text_range(binary)), "--cache-dir", cache)
+    files = [file.read_bytes() for file in cache.glob("indexes/*.index")]
+    sections = [max(each, key=len) for each in zip(*map(sections_of, files))]
+    header, body = files[0][:16], b""
+    for section in sections:
+        header += struct.pack("<QQ", 16 + 16 * len(sections) + len(body), len(section))
+        body += section + bytes(-len(section) % 16)
+    return header + body
+
+
+def walks() -> list[bytes]:
+    """For each kind of rule, a table of one row and a stack of plausible words."""
+    chunk = struct.pack("<8I", 0, 1, 1, 0, 0, 0, 0, 0)
+    stack_pointer = 7 if os.uname().machine == "x86_64" else 31
+    words = struct.pack("<128H", *[129, 0x1000] * 64)
+    rules = [
+        struct.pack("<i4B4h", 16, kind, stack_pointer, 0, 0, -7, 0, 0, 0) for kind in range(12)
+    ]
+    return [b"\3" + chunk + rule + b"\1" + words for rule in rules]
+
+
+def main(folder: Path, scratch: Path) -> None:
+    files = elf_files(scratch)
+    (scratch / "main.go").write_text(GO_SOURCE)
+    (scratch / "empty.go").write_text("package main\nfunc main() {}\n")
+    tools.build_go(folder, "go-program", "-ldflags=-s -w", source=str(scratch / "empty.go"))
+    dumper = tools.build_go(scratch, "dumper", source=str(scratch / "main.go"))
+    names = [*tools.symbol_table(files[4]), "_RINvNtCs1_4core3ptr13drop_in_placeNtCs2_1a1BEB2_"]
+    names += ["_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", "a<b>::operator<< <c>"]
+    corpora = {
+        "elf": [file.read_bytes() for file in files],
+        "dwarf": [file.read_bytes() for file in files[:-1]],
+        "pclntab": [bytes([area, 8, 0, 255]) for area in range(8)] + [b"\0"],
+        "index": [merged_index(files[4], scratch / "cache")],
+        "demangle": [name.encode() for name in names],
+        "pprof": [gzip.decompress(subprocess.check_output([dumper]))],
+        "proc": [
+            b"5600a000-5600b000 r-xp 00002000 fe:00 1234    /usr/bin/a b (deleted)",
+            b"loop 32768 0 - Live 0xffffffffc0000000\nffffffffc0000000 8000 loop ab\n",
+            b"ffffffff81000000 T _stext\nffffffff81000100 T _etext\nffffffffc0001000 t b\t[bpf]\n",
+        ],
+        "spool": [b"0000000000000000001-0000000a-3.v1", b"wickpsh1" + bytes(80)],
+        "walker": walks(),
+    }
+    for name, seeds in corpora.items():
+        (folder / name).mkdir(exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (folder / name / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]).resolve(), Path(temporary))
