@@ -150,7 +150,11 @@ def build_googletest(folder: Path) -> Path:
         source / "googlemock/src/gmock_main.cc",
         source / "googlemock/test/gmock-nice-strict_test.cc",
     ]
-    includes = [f"-I{source / part / sub}" for part in ("googletest", "googlemock") for sub in ("", "include")]
+    includes = [
+        f"-I{source / part / sub}"
+        for part in ("googletest", "googlemock")
+        for sub in ("", "include")
+    ]
     tools.output_of("g++", "-O2", "-g", *includes, "-o", folder / "googletest", *units)
     return folder / "googletest"
 

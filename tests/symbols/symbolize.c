@@ -95,9 +95,27 @@ static void print(struct binary *binary, uint64_t offset, bool all_fields)
 	putchar_unlocked('\n');
 }
 
+static void note_input(void *context)
+{
+	*(bool *)context = true;
+}
+
+/* Between windows the library goes on with its work, as it does in the agent. */
+static void await_input(struct loop *loop)
+{
+	bool has_input = false;
+	struct watch input = { note_input, &has_input };
+	if (loop_watch(loop, STDIN_FILENO, &input))
+		return; /* It is a file. */
+	while (!has_input)
+		loop_run_once(loop);
+	loop_unwatch(loop, STDIN_FILENO);
+}
+
 static bool name_window(struct loop *loop, struct binary *binary, const struct settings *settings)
 {
 	uint64_t window = settings->window;
+	await_input(loop);
 	CLEANUP(vec_drop) VEC(uint64_t) offsets = { 0 };
 	for (char line[64]; offsets.len < window && fgets(line, sizeof(line), stdin);)
 		binary_want_name(binary,

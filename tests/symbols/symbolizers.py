@@ -10,7 +10,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "programs"
-SYMBOLIZE = Path(os.environ.get("WICK", HERE.parents[1] / "build/wick")).resolve().parent / "symbolize"
+SYMBOLIZE = (
+    Path(os.environ.get("WICK", HERE.parents[1] / "build/wick")).resolve().parent / "symbolize"
+)
 
 Word = str | Path | int
 
@@ -86,7 +88,9 @@ def parse_wick(text: str) -> list[Chain]:
 
 
 def ask_wick(binary: Word, addresses: list[int], *flags: Word) -> list[Chain]:
-    return parse_wick(output_of(SYMBOLIZE, "--all-fields", *flags, binary, text=as_lines(addresses)))
+    return parse_wick(
+        output_of(SYMBOLIZE, "--all-fields", *flags, binary, text=as_lines(addresses))
+    )
 
 
 def ask_llvm(binary: Path, addresses: list[int]) -> list[Chain]:
@@ -127,8 +131,10 @@ def aliases_of(binary: Path) -> dict[str, set[int]]:
 
 def judge(ours: Chain, theirs: Chain, aliases: dict[str, set[int]]) -> str:
     """How two answers differ, or "same". Two names of one address count as the same function."""
+    if not ours and len(theirs) == 1 and not theirs[0].line:
+        return "only the other has a name, and no line"
     if len(ours) != len(theirs):
-        return "only the other has a name" if not ours else "another depth"
+        return "another depth"
     if not ours:
         return "same"
     if not all(map(same_place, ours, theirs)):
