@@ -28,6 +28,7 @@
 #history_size: 256MiB
 #push_spread: 10s                     # pushes wait a random part of this; by default the interval
 #push_timeout: 10s
+#push_concurrency: 16                 # the most pushes under way to one backend
 #shutdown_timeout: 5s
 
 # Labels for every profile, for example:

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "cli/agent_config.h"
 #include "cli/commands.h"
+#include "cli/reload.h"
 #include "export/shelf.h"
 #include "service/notifier.h"
 #include "service/privileges.h"
@@ -21,6 +22,8 @@ struct agent {
 	struct nameless_notes nameless;
 	struct notifier *notifier;
 	const struct event_opener *opener;
+	struct reload_subject reload;
+	struct reloader *reloader;
 	bool stopping, uses_debuginfod;
 };
 
@@ -50,7 +53,10 @@ static void deliver(void *context, const struct window_report *report)
 static void handle_signal(void *context, const struct signalfd_siginfo *signal)
 {
 	struct agent *agent = context;
-	agent->stopping = true;
+	if (signal->ssi_signo == SIGHUP)
+		reloader_request(agent->reloader);
+	else
+		agent->stopping = true;
 }
 
 /*
@@ -121,8 +127,10 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 	log_start(settings, agent->status.exporter, listener);
 	notifier_ready(agent->notifier);
 
+	agent->reload.collector = collector;
 	while (!agent->stopping)
 		loop_run_once(loop);
+	agent->reload.collector = NULL;
 	notifier_stopping(agent->notifier);
 	collector_finish(collector);
 	nameless_notes_drop(&agent->nameless);
@@ -153,14 +161,19 @@ int agent_main(int argc, char **argv)
 	CLEANUP(signals_drop) struct signals *signals = NULL;
 	int err = loop_new(&loop);
 	if (!err)
-		err = signals_new(loop, (const int[]){ SIGTERM, SIGINT, 0 }, handle_signal, &agent,
-				  &signals);
+		err = signals_new(loop, (const int[]){ SIGTERM, SIGINT, SIGHUP, 0 }, handle_signal,
+				  &agent, &signals);
 	if (err)
 		return log_failure(EXIT_FAILURE, "cannot start: %s; raise the limit on open files",
 				   strerror(-err));
 
 	CLEANUP(notifier_drop) struct notifier *notifier = notifier_new(loop);
 	agent.notifier = notifier;
+	agent.reload = (struct reload_subject){ &arguments, &settings, &agent.status, notifier };
+	CLEANUP(reloader_drop) struct reloader *reloader = NULL;
+	if (reloader_new(loop, &agent.reload, &reloader))
+		return EXIT_FAILURE;
+	agent.reloader = reloader;
 	CLEANUP(fd_drop) int lock_fd = -1;
 	CLEANUP(exporter_drop) struct exporter *exporter = NULL;
 	if (claim_data_dir(&settings.export, &lock_fd) ||

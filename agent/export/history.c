@@ -179,14 +179,26 @@ static void take_window(void *context, const struct profile *window)
 	split_into_services(window, &history->options->labels, take_part, history);
 }
 
+static void adopt_successor(struct outlet *outlet, struct history *history)
+{
+	const struct history *successor = outlet_successor(outlet);
+	if (!successor)
+		return;
+	history->options = successor->options;
+	outlet_note_adoption(outlet);
+}
+
 static void run(struct outlet *outlet, void *context)
 {
 	struct history *history = context;
 	history->tally = outlet_tally(outlet);
 	if (!open_folder(history))
 		make_room(history, 0);
-	while (outlet_drain(outlet, take_window, history) == UINT64_MAX)
+	while (outlet_drain(outlet, take_window, history) == UINT64_MAX) {
+		adopt_successor(outlet, history);
 		outlet_wait(outlet);
+		adopt_successor(outlet, history);
+	}
 }
 
 static void history_free(void *context)
@@ -198,7 +210,7 @@ static void history_free(void *context)
 	free(history);
 }
 
-int history_start(const struct export_options *options, struct outlet **ret)
+struct outlet_options history_prepare(const struct export_options *options)
 {
 	struct history *history = NEW(struct history);
 	*history = (struct history){ options, must_format("%s/profiles", options->data_dir), -1 };
@@ -207,5 +219,5 @@ int history_start(const struct export_options *options, struct outlet **ret)
 	(void)snprintf(outlet.description, sizeof(outlet.description),
 		       "keeping up to %s of profiles in %s",
 		       format_size(options->history_bytes).text, history->path);
-	return outlet_start(&outlet, ret);
+	return outlet;
 }

@@ -5,5 +5,5 @@
 
 #define HISTORY_NAME "history"
 
-/* Borrows @options. On failure it has logged why. */
-int history_start(const struct export_options *options, struct outlet **ret);
+/* Borrows @options. */
+struct outlet_options history_prepare(const struct export_options *options);

@@ -20,6 +20,8 @@ struct outlet {
 	struct tally tally;
 	pthread_t thread;
 	int wake_fd;
+	void *_Atomic successor;
+	_Atomic bool ended;
 
 	pthread_mutex_t lock;
 	VEC(struct profile *) windows; /* Oldest first. */
@@ -30,12 +32,15 @@ static void *run(void *context)
 {
 	struct outlet *outlet = context;
 	outlet->options.run(outlet, outlet->options.context);
+	outlet->ended = true;
 	return NULL;
 }
 
 static void destroy(struct outlet *outlet)
 {
 	outlet->options.free(outlet->options.context);
+	if (outlet->successor)
+		outlet->options.free(outlet->successor);
 	fd_drop(&outlet->wake_fd);
 	vec_free(&outlet->windows);
 	free(outlet);
@@ -57,6 +62,29 @@ int outlet_start(const struct outlet_options *options, struct outlet **ret)
 	}
 	*ret = outlet;
 	return 0;
+}
+
+void outlet_renew(struct outlet *outlet, const struct outlet_options *successor)
+{
+	memcpy(outlet->options.description, successor->description, sizeof(successor->description));
+	outlet->successor = successor->context;
+	eventfd_write(outlet->wake_fd, 1);
+}
+
+void *outlet_successor(const struct outlet *outlet)
+{
+	return outlet->successor;
+}
+
+void outlet_note_adoption(struct outlet *outlet)
+{
+	outlet->options.free(outlet->successor);
+	outlet->successor = NULL;
+}
+
+bool outlet_has_ended(const struct outlet *outlet)
+{
+	return outlet->ended;
 }
 
 /* With the lock held. */

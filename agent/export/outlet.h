@@ -21,6 +21,8 @@ struct outlet_options {
 
 /* Takes the context, also when it fails. On failure it has logged why. */
 int outlet_start(const struct outlet_options *options, struct outlet **ret);
+/* Takes a context of the same kind, whose settings the thread is to adopt. One at a time. */
+void outlet_renew(struct outlet *outlet, const struct outlet_options *successor);
 /* Keeps a reference to @window. */
 void outlet_offer(struct outlet *outlet, struct profile *window);
 /* Asks the thread to be done by @deadline_ns, on clock_now_ns(). */
@@ -28,6 +30,11 @@ void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
 /* Waits for the thread of a closed outlet. If it is stuck, this ends the process. */
 void outlet_free(struct outlet *outlet);
 
+/* Whether outlet_free() would return at once. */
+bool outlet_has_ended(const struct outlet *outlet);
+
+/* The context from outlet_renew(), until it has been adopted; else NULL. */
+void *outlet_successor(const struct outlet *outlet);
 const char *outlet_name(const struct outlet *outlet);
 const char *outlet_description(const struct outlet *outlet);
 struct tally *outlet_tally(struct outlet *outlet);
@@ -40,6 +47,8 @@ struct tally *outlet_tally(struct outlet *outlet);
  */
 uint64_t outlet_drain(struct outlet *outlet,
 		      void (*take)(void *context, const struct profile *window), void *context);
+/* Frees the successor. From now on the thread uses nothing of the earlier settings. */
+void outlet_note_adoption(struct outlet *outlet);
 /* Readable when outlet_drain() has news. */
 int outlet_wake_fd(const struct outlet *outlet);
 /* Sleeps until there is news. */

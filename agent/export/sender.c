@@ -231,7 +231,8 @@ static void take_off(struct sender *sender, bool from_spool)
 static uint64_t next_start(const struct sender *sender, uint64_t fresh_ns, uint64_t now)
 {
 	size_t count = sender->flights.len;
-	if (count >= sender->max_flights || sender->given_up)
+	if (count >= sender->max_flights || sender->given_up ||
+	    (count && outlet_successor(sender->outlet)))
 		return NEVER;
 	uint64_t start = MIN(fresh_ns, spool_is_empty(sender->spool) ? NEVER : sender->replay_ns);
 	start = MAX(MAX(start, now), sender->resume_ns);
@@ -243,12 +244,38 @@ static uint64_t next_start(const struct sender *sender, uint64_t fresh_ns, uint6
 										      : NEVER;
 }
 
+/* New labels hold at once; the rest waits for the pushes under way, which use the old endpoint. */
+static void adopt_successor(struct sender *sender)
+{
+	struct sender *successor = outlet_successor(sender->outlet);
+	if (!successor)
+		return;
+	sender->options = successor->options;
+	if (sender->flights.len)
+		return;
+	/* What the server has said of its limits still holds, if it is the same server. */
+	bool moved = strcmp(sender->endpoint->url, successor->endpoint->url) != 0;
+	if (moved || sender->endpoint->max_part_bytes != successor->endpoint->max_part_bytes)
+		sender->limits = successor->limits;
+	if (moved)
+		sender->failures = sender->resume_ns = 0;
+	sender->replay_ns = MIN(sender->replay_ns, clock_now_ns() + successor->delay_ns);
+	sender->endpoint = successor->endpoint;
+	sender->delay_ns = successor->delay_ns;
+	sender->max_flights = 1;
+	http_free(sender->http);
+	sender->http = MOVE(successor->http);
+	outlet_note_adoption(sender->outlet);
+}
+
 /* Starts one push, or waits. False when it is time to stop. */
 static bool step(struct sender *sender)
 {
+	adopt_successor(sender);
 	sender->deadline_ns = outlet_drain(sender->outlet, take_window, sender);
 	bool closing = sender->deadline_ns != NEVER;
 	land_finished(sender);
+	adopt_successor(sender); /* The drain may have swallowed the news of it. */
 	spool_expire(sender->spool);
 	uint64_t now = clock_now_ns(), fresh_ns = NEVER;
 	if (now < sender->resume_ns)
@@ -298,8 +325,8 @@ static void sender_free(void *context)
 	free(sender);
 }
 
-int sender_start(const struct export_options *options, const struct endpoint *endpoint,
-		 struct outlet **ret)
+int sender_prepare(const struct export_options *options, const struct endpoint *endpoint,
+		   struct outlet_options *ret)
 {
 	struct http *http;
 	int err = http_new(endpoint, options->push_timeout_ns, options->max_pushes, &http);
@@ -321,5 +348,6 @@ int sender_start(const struct export_options *options, const struct endpoint *en
 		       "pushing to %s at %s (%s, %s after each window)", backend->name,
 		       endpoint->url, protocol_names[endpoint->protocol],
 		       format_duration(sender->delay_ns).text);
-	return outlet_start(&outlet, ret);
+	*ret = outlet;
+	return 0;
 }

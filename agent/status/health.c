@@ -124,8 +124,10 @@ struct health health_judge(struct status *status, uint64_t now_ns)
 	struct progress progress = status_progress(status);
 	judge_sampling(&health, &progress, PATIENCE_WINDOWS * status->interval_ns, now_ns);
 	judge_stacks(&health, &progress.last);
+	pthread_mutex_lock(&status->exporter->lock);
 	VEC_EACH(outlet, &status->exporter->outlets)
 		judge_outlet(&health, *outlet);
+	pthread_mutex_unlock(&status->exporter->lock);
 	return health;
 }
 

@@ -93,6 +93,15 @@ static void describe_windows(struct page *page, const struct progress *progress)
 		SERIES(page, table->capacity, "table", table->name);
 }
 
+static void describe_reloads(struct page *page, const struct progress *progress)
+{
+	start_family(page, "wick_config_reloads_total", "Reloads of the configuration.");
+	SERIES(page, progress->reloads - progress->failed_reloads, "result", "success");
+	SERIES(page, progress->failed_reloads, "result", "failure");
+	add_single(page, "wick_config_last_reload_successful", !progress->last_reload_failed,
+		   "0 if the last reload failed, so that older settings are in use.");
+}
+
 static void describe_deliveries(struct page *page, const struct exporter *exporter)
 {
 	static const char *const results[NR_PUSH_RESULTS] = {
@@ -191,7 +200,10 @@ void metrics_describe(struct status *status, struct buffer *out)
 	struct progress progress = status_progress(status);
 	describe_samples(&page, &progress.total);
 	describe_windows(&page, &progress);
+	describe_reloads(&page, &progress);
+	pthread_mutex_lock(&status->exporter->lock);
 	describe_deliveries(&page, status->exporter);
 	describe_backlogs(&page, status->exporter);
+	pthread_mutex_unlock(&status->exporter->lock);
 	describe_agent(&page, status);
 }

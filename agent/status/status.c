@@ -25,6 +25,15 @@ void status_note_window(struct status *status, const struct window_report *repor
 	pthread_mutex_unlock(&status->lock);
 }
 
+void status_note_reload(struct status *status, bool succeeded)
+{
+	pthread_mutex_lock(&status->lock);
+	status->progress.reloads++;
+	status->progress.failed_reloads += !succeeded;
+	status->progress.last_reload_failed = !succeeded;
+	pthread_mutex_unlock(&status->lock);
+}
+
 struct progress status_progress(struct status *status)
 {
 	pthread_mutex_lock(&status->lock);

@@ -9,10 +9,12 @@ struct progress {
 	uint64_t windows, last_window_ns, last_sample_ns;
 	struct account total, last;
 	struct table_use tables[NR_TABLES];
+	uint64_t reloads, failed_reloads;
+	bool last_reload_failed;
 };
 
 struct status {
-	const struct exporter *exporter;
+	struct exporter *exporter;
 	uint64_t interval_ns, frequency;
 	uint64_t launched_wall_ns;
 
@@ -22,4 +24,5 @@ struct status {
 
 void status_note_start(struct status *status);
 void status_note_window(struct status *status, const struct window_report *report);
+void status_note_reload(struct status *status, bool succeeded);
 struct progress status_progress(struct status *status);

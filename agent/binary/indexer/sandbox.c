@@ -126,6 +126,7 @@ const char *sandbox_enter(void)
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		return "tie itself to the agent";
 
+	(void)signal(SIGHUP, SIG_IGN); /* A reload that is sent to the whole service. */
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);

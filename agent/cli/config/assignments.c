@@ -49,8 +49,8 @@ int assignments_add_spelled(struct assignments *list, enum source source, const 
 				   text);
 	if (key->shape == KEY_SWITCH)
 		text = truth ? "" : NULL;
-	else if (!truth && strstr(key->flag->value, "|off"))
-		text = "off"; /* Tools that rewrite YAML turn a bare off into false. */
+	else if (truth >= 0 && strstr(key->flag->value, truth ? "|on|" : "|off"))
+		text = truth ? "on" : "off"; /* Tools that rewrite YAML turn these into booleans. */
 	assignments_add(list, source, key->flag->name, text, origin);
 	return 0;
 }

@@ -31,8 +31,8 @@ void assignments_append(struct assignments *list, const struct assignments *more
 void assignments_drop(struct assignments *list);
 
 /*
- * Adds a value as a file or a variable spells it, where a switch is true or false, and false also
- * stands for off. On failure it has logged why.
+ * Adds a value as a file or a variable spells it, where a switch is true or false, which also
+ * stand for on and off. On failure it has logged why.
  */
 int assignments_add_spelled(struct assignments *list, enum source source, const struct key *key,
 			    const char *text, const char *origin);
