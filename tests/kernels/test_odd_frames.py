@@ -34,7 +34,17 @@ def musl_flags(architecture, folder):
     start = [libraries / file for file in ("Scrt1.o", "crti.o", "crtn.o")]
     headers = ["-nostdinc", "-isystem", root / "usr/include" / name]
     loader = "-Wl,-dynamic-linker,/tmp/odd/libc.so"
-    return [*headers, "-nostdlib", "-pie", "-fPIE", *start, f"-L{libraries}", "-lc", "-lgcc", loader]
+    return [
+        *headers,
+        "-nostdlib",
+        "-pie",
+        "-fPIE",
+        *start,
+        f"-L{libraries}",
+        "-lc",
+        "-lgcc",
+        loader,
+    ]
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,8 @@ static const struct cfi_case {
 	  FUNCTION(
 		  ".cfi_escape 15,3, 0x76,0x78, 6; .cfi_escape 16,6,2, 0x76,0; .cfi_escape 16,3,2, 0x76,0x70"),
 	  "[r6-8]+0 return=cfa-8 fp=fp+0 base=fp-16" },
+	{ "the end of a realigned frame", X86,
+	  FUNCTION(".cfi_escape 16,6,2, 0x76,0; .cfi_def_cfa 10,0; leave"), "r10+0 return=cfa-8" },
 	{ "a saved stack pointer", X86, FUNCTION(".cfi_escape 15,5, 0x77,40, 6, 0x23,8"),
 	  "[r7+40]+8 return=cfa-8" },
 	{ "a saved stack pointer after an array", X86,

@@ -133,6 +133,10 @@ static void compare_frame(struct thread *thread, Dwarf_Frame *frame, const struc
 	bool moves_sp = sp != thread->cfa && sp != value_of(thread, registers->sp);
 	if (our_cfa(thread, rule) != (moves_sp ? sp : thread->cfa))
 		fail_msg("the CFA differs at %#lx", thread->pc);
+	/* At the end of a realigned frame we correct gcc's table. */
+	assert_int_equal(dwarf_frame_register(frame, X86_RBP, room, &ops, &count), 0);
+	if (count && ops[count - 1].atom == DW_OP_breg6 && rule->kind == RULE_OFFSET)
+		return;
 	for (size_t slot = 0; slot < NR_SAVED_SLOTS && with_registers; slot++) {
 		int column = slot == SAVED_RETURN ? return_column : registers->slots[slot];
 		if (our_register(thread, rule, slot) != their_register(thread, frame, column) &&

@@ -1,8 +1,10 @@
 #include <dwarf.h>
 
 #include "binary/unwind/cfi.h"
+#include "binary/unwind/instruction.h"
 
 #define MAX_REMEMBERED 8
+#define MAX_EPILOGUE 64
 #define OPERAND_MASK 0x3f
 
 struct machine {
@@ -23,6 +25,34 @@ static void emit_up_to(struct machine *machine, uint32_t end, struct unwind_rule
 	machine->at = end;
 }
 
+static struct unwind_rule current_rule(const struct machine *machine)
+{
+	return cfi_rule(&machine->state, machine->common->return_column,
+			machine->builder->is_arm64);
+}
+
+static bool counts_from_fp(const struct cfi_column *column)
+{
+	return column->how == CFI_AT_REGISTER && column->base == X86_RBP;
+}
+
+/* gcc never says where the epilogue of a realigned frame pops rbp, from which its saves count. */
+static void find_unstated_pop(struct machine *machine, uint32_t end)
+{
+	struct cursor code = cursor_over(machine->builder->image.bytes, end);
+	for (cursor_seek(&code, machine->at); cursor_left(&code);) {
+		struct instruction instruction = decode_x86(code);
+		cursor_take(&code, instruction.size);
+		if (!sets_register(&instruction, X86_RBP) || !sets_register(&instruction, X86_RSP))
+			continue;
+		emit_up_to(machine, code.at, current_rule(machine));
+		for (size_t i = 0; i < CFI_COLUMNS; i++)
+			if (counts_from_fp(&machine->state.columns[i]))
+				machine->state.columns[i].how = CFI_SAME;
+		return;
+	}
+}
+
 static void advance(struct machine *machine, uint64_t steps)
 {
 	uint64_t distance = 0;
@@ -31,9 +61,11 @@ static void advance(struct machine *machine, uint64_t steps)
 	if (__builtin_mul_overflow(steps, machine->common->code_factor, &distance) ||
 	    distance > machine->end - machine->at)
 		distance = machine->end - machine->at;
-	emit_up_to(machine, machine->at + distance,
-		   cfi_rule(&machine->state, machine->common->return_column,
-			    machine->builder->is_arm64));
+	uint32_t end = machine->at + distance;
+	if (!machine->builder->is_arm64 && machine->state.cfa.kind == RULE_OFFSET &&
+	    distance <= MAX_EPILOGUE && counts_from_fp(&machine->state.columns[X86_RBP]))
+		find_unstated_pop(machine, end);
+	emit_up_to(machine, end, current_rule(machine));
 }
 
 static int64_t scaled(const struct machine *machine, uint64_t value)

@@ -121,15 +121,6 @@ struct stack_switch {
 	bool has_returned;
 };
 
-static bool sets_register(const struct instruction *instruction, uint8_t reg)
-{
-	for (size_t i = 0; i < instruction->nr_effects; i++)
-		if (instruction->effects[i].reg == reg &&
-		    instruction->effects[i].kind != EFFECT_STORE)
-			return true;
-	return instruction->written >> reg & 1;
-}
-
 /* Whether the stack pointer is not set again before the function returns. */
 static bool is_last_switch(const struct go_frame *frame, uint64_t address)
 {

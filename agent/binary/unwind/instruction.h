@@ -58,3 +58,12 @@ static inline bool falls_through(const struct instruction *instruction)
 {
 	return instruction->flow < FLOW_JUMP;
 }
+
+static inline bool sets_register(const struct instruction *instruction, uint8_t reg)
+{
+	for (size_t i = 0; i < instruction->nr_effects; i++)
+		if (instruction->effects[i].reg == reg &&
+		    instruction->effects[i].kind != EFFECT_STORE)
+			return true;
+	return instruction->written >> reg & 1;
+}
