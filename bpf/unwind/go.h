@@ -88,6 +88,18 @@ WALK_INLINE bool on_goroutine_stack(const struct walk_state *state)
 	return goroutine_holds(&state->goroutine, state->registers[REG_SP]);
 }
 
+WALK_INLINE int go_leave_morestack_early(walk_slot slot, struct walk *walk)
+{
+	__u64 pc = 0, link = 0;
+	if (get_register(slot, walk, ARM64_LR, &pc) ||
+	    get_register(slot, walk, walk->rule.operand, &link))
+		return WALK_UNSUPPORTED;
+	return_to(walk, pc, walk->state.registers[REG_SP]);
+	set_register(&walk->state, ARM64_LR, link);
+	walk->rule.kind = RULE_NONE;
+	return WALK_GOES_ON;
+}
+
 /* Leaves walk->rule to be applied, unless it sets its kind to RULE_NONE. */
 WALK_FUNCTION int go_switch_stack(walk_slot slot)
 {
@@ -95,11 +107,13 @@ WALK_FUNCTION int go_switch_stack(walk_slot slot)
 	if (!walk)
 		return WALK_BAD_READ;
 	struct walk_state *state = &walk->state;
+	if (ARCH_ARM64 && walk->rule.operand)
+		return go_leave_morestack_early(slot, walk);
 	if (state->goroutine_state == GOROUTINE_NOT_SOUGHT)
 		state->goroutine_state = go_find_goroutine(slot);
 	if (state->goroutine_state != GOROUTINE_FOUND)
 		return state->goroutine_state == GOROUTINE_NONE ? WALK_ROOT : WALK_BAD_READ;
-	if (on_goroutine_stack(state))
+	if (on_goroutine_stack(state) && walk->rule.kind != RULE_GO_MORESTACK)
 		return WALK_GOES_ON;
 	set_register(state, REG_SP, state->goroutine.sp);
 	if (walk->rule.kind == RULE_GO_MORESTACK) {

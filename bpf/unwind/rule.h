@@ -52,7 +52,8 @@ enum rule_kind {
 	/*
 	 * Go's runtime, running on a thread's own stack on a goroutine's behalf. The first two take
 	 * the goroutine's saved stack pointer and go on as RULE_OFFSET; the third takes its saved
-	 * pc too.
+	 * pc too. Until arm64 has saved them, `operand` names the register with the link register
+	 * of the caller.
 	 */
 	RULE_GO_SYSTEMSTACK,
 	RULE_GO_ASMCGOCALL,

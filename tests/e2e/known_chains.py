@@ -7,7 +7,8 @@ of them must start with. The C library's inner functions have names only with it
 import re
 
 ONE = ";[^;]+"
-MAIN = f"_start\\w*({ONE}){{1,3}};main"
+# On arm64 musl's entry stub leaves by a jump, so it has no frame.
+MAIN = rf"(_start({ONE}){{1,3}}|libc\.so\+\w+|libc_start_main_stage2);main"
 THREAD = f"[^;]+{ONE}"
 
 C_SHAPES = {

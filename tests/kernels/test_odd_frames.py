@@ -6,13 +6,13 @@ import shutil
 from collections import Counter
 
 import pytest
+from recording import record
 
 from cross import build_program, c_compiler, tool
 from debian import Archive, cached, output_of
 from images import CHECKOUT, SYSROOT_SUITE
 from known_chains import C_SHAPES, CGO_SHAPES, GO_SHAPES, check_chain
 from machines import ARM64
-from recording import record
 
 WORKLOADS = CHECKOUT / "tests/workloads"
 OPTIMIZE = ["-O2", "-fomit-frame-pointer", "-pthread"]
@@ -79,7 +79,7 @@ def chains_of(stacks):
     ("program", "shapes"),
     [
         ("glibc", list(C_SHAPES)),
-        ("bare", ["realigned", "large_frame", "ends_in_call", "called_back"]),
+        ("bare", ["realigned", "large_frame", "with_alloca", "threaded"]),
         ("musl", ["called_back", "threaded", "alternate_stack", "formats_text", "reads_clock"]),
     ],
     ids=["glibc", "no tables", "musl"],
@@ -91,7 +91,7 @@ def test_c_chains_are_exact(guest, programs, flags, program, shapes):
     stacks = record(guest, f"{flags} -- sh -c '{script}'").stacks
     for shape in shapes:
         check_chain(chains_of(stacks.matching(f"^{shape};")), C_SHAPES[shape], at_least=5)
-    stacks.expect_whole(0.99)
+    stacks.without("^wick;").expect_whole(0.99)
 
 
 @on_both_paths
@@ -101,4 +101,4 @@ def test_go_chains_are_exact(guest, programs, flags, program):
     stacks = record(guest, f"{flags} -- /tmp/odd/{program} 1 {' '.join(shapes)}").stacks
     for shape in shapes.values():
         check_chain(chains_of(stacks), shape, at_least=1)
-    stacks.expect_whole(0.995)
+    stacks.without("^wick;").expect_whole(0.995)

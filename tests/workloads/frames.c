@@ -136,7 +136,7 @@ static OWN_FRAME void vforks(void)
 {
 	REPEAT(10)
 	{
-		pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+		pid_t child = vfork(); // NOLINT: its frame is what is tested.
 		if (!child)
 			_exit(0);
 		waitpid(child, NULL, 0);
@@ -224,6 +224,11 @@ static const uint8_t unlinked_code[] = { 0x55, 0x6a, 0x01, 0x5d, 0xff, 0xd7, 0x5
 static inline __attribute__((always_inline)) void run_made_code(const void *code, size_t size)
 {
 	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#ifdef __aarch64__
+	/* Only a frame record of its own tells where this frame is, seen from code with no table.
+	 */
+	USE(__builtin_frame_address(0));
+#endif
 	memcpy(page, code, size);
 	mprotect(page, size, PROT_READ | PROT_EXEC);
 	__builtin___clear_cache(page, page + size);

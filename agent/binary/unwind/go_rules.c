@@ -3,6 +3,9 @@
 #include "binary/go/pclntab.h"
 #include "binary/unwind/frame_state.h"
 
+/* Where an arm64 function keeps its return address when it calls morestack. */
+#define CALLER_LINK_REGISTER 3
+
 /* Functions that the frame size alone does not explain. */
 static const struct special_function {
 	const char *name;
@@ -18,6 +21,7 @@ static const struct special_function {
 	{ "runtime.systemstack", RULE_GO_SYSTEMSTACK, true },
 	{ "runtime.asmcgocall", RULE_GO_ASMCGOCALL, true },
 	{ "runtime.morestack", RULE_GO_MORESTACK, true },
+	{ "runtime.morestack_noctxt", RULE_GO_MORESTACK, true },
 	{ "runtime.cgocallback", RULE_GO_CALLBACK },
 	{ "runtime.asyncPreempt", RULE_GO_INJECTED },
 	{ "runtime.sigpanic", RULE_GO_INJECTED },
@@ -142,6 +146,11 @@ static void note_instruction(const struct go_frame *frame, const struct instruct
 			     uint64_t next, struct stack_switch *state)
 {
 	const struct registers *registers = registers_of(frame->builder->is_arm64);
+	const struct effect *first = instruction->effects;
+	/* Moving the stack pointer onto itself only tells Go's own unwinder to stop. */
+	if (instruction->nr_effects == 1 && first->kind == EFFECT_SET &&
+	    first->reg == first->base && !first->amount)
+		return;
 	if (instruction->flow == FLOW_RETURN)
 		state->has_returned = true;
 	/* The frame size changes only at a write that the assembler understood. */
@@ -175,16 +184,32 @@ static struct unwind_rule rule_while_away(const struct go_frame *frame,
 				  : rule_by_frame_pointer(frame);
 }
 
+static struct unwind_rule rule_at_home(const struct go_frame *frame)
+{
+	if (!frame->special.only_after_switch)
+		return rule_by_size(frame, frame->special.kind);
+	if (frame->special.kind == RULE_GO_MORESTACK && frame->builder->is_arm64)
+		return (struct unwind_rule){ .kind = RULE_GO_MORESTACK,
+					     .operand = CALLER_LINK_REGISTER };
+	return rule_by_size(frame, RULE_OFFSET);
+}
+
 static void emit_by_instruction(struct go_frame *frame, struct stack_switch *state)
 {
-	enum rule_kind usual = frame->special.only_after_switch ? RULE_OFFSET : frame->special.kind;
-	bool switches = frame->special.only_after_switch ||
-			(frame->function->flags & GO_FLAG_WRITES_SP && usual == RULE_OFFSET);
+
+	bool switches =
+		frame->special.only_after_switch ||
+		(frame->function->flags & GO_FLAG_WRITES_SP && frame->special.kind == RULE_OFFSET);
 	for (uint64_t at = frame->sizes.start, next = 0; at < frame->sizes.end; at = next) {
 		struct instruction instruction = decode_at(frame, at);
 		next = MIN(at + instruction.size, frame->sizes.end);
+		/* With no frame, a call costs the link register: it has been saved in the
+		 * goroutine. */
+		if (frame->builder->is_arm64 && frame->special.only_after_switch &&
+		    !frame->sizes.value && instruction.flow == FLOW_CALL)
+			state->is_away = true;
 		emit(frame, at, next,
-		     state->is_away ? rule_while_away(frame, state) : rule_by_size(frame, usual));
+		     state->is_away ? rule_while_away(frame, state) : rule_at_home(frame));
 		note_saves(frame, &instruction);
 		if (switches)
 			note_instruction(frame, &instruction, next, state);
