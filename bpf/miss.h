@@ -84,6 +84,10 @@ GLOBAL_FUNCTION __u64 go_other_stack(walk_slot index, __u64 sp)
 	const struct goroutine *goroutine = &walk->state.goroutine;
 	if (goroutine_holds(goroutine, sp))
 		return goroutine->callback_sp;
+	/* While a stack is being moved, its bounds and the saved place change one after the other.
+	 */
+	if (goroutine->sp && !goroutine_holds(goroutine, goroutine->sp))
+		return goroutine->sp;
 	/* A call of the vDSO saves no place in the goroutine, but keeps one in a register. */
 	__u64 lowest = goroutine->stack_high - GO_USUAL_STACK, kept = 0;
 	if (lowest < goroutine->stack_low)
@@ -91,8 +95,7 @@ GLOBAL_FUNCTION __u64 go_other_stack(walk_slot index, __u64 sp)
 	if (!get_register(index, walk, GO_VDSO_KEPT_SP, &kept) &&
 	    goroutine_holds(goroutine, kept) && kept < lowest)
 		lowest = kept;
-	return goroutine_holds(goroutine, goroutine->sp) && goroutine->sp < lowest ? goroutine->sp
-										   : lowest;
+	return goroutine->sp && goroutine->sp < lowest ? goroutine->sp : lowest;
 }
 
 /* The host cannot read the process, so other stacks that the walk will cross to go along. */
