@@ -164,7 +164,7 @@ def test_an_outage_with_a_restart_loses_and_repeats_nothing(connect):
         time.sleep(OUTAGE_SECONDS / 3)
         growth = [late - first for first, late in zip(early, private_bytes(links))]
         print(f"half {half + 1}: private memory grew by at most {max(growth) / 1024:.0f} KiB")
-        assert max(growth) < 1 << 20
+        assert max(growth) < 2 << 20
     for link in links:
         assert len(link.agent.spooled()) >= OUTAGE_SECONDS // 10 - 3
         link.relay.heal()

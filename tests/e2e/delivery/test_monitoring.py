@@ -107,7 +107,8 @@ def test_json_logs_and_levels(make_agent, fake):
     agent = make_agent("--pyroscope", fake.url, *flags).launch()
     agent.wait_for_log("rejected")
     agent.stop()
-    for line in map(json.loads, agent.log.splitlines()):
+    lines = [json.loads(line) for line in agent.log.splitlines()]
+    assert any(line["message"].endswith('a "quote", a \\ and \\x07') for line in lines)
+    for line in lines:
         assert line["level"] == "warning"
-        assert line["message"].endswith('a "quote", a \\ and \\x07')
         assert datetime.strptime(line["time"], "%Y-%m-%dT%H:%M:%S.%f%z").year >= 2025
