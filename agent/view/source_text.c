@@ -39,7 +39,7 @@ static bool read_source(int path_fd, struct source_text *source)
 bool source_text_load(const char *path, const char *folder, struct source_text *ret)
 {
 	CLEANUP(fd_drop) int root = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-	for (const char *ending = path; root >= 0 && ending; ending = strchr(ending + 1, '/'))
+	for (const char *ending = path; root >= 0 && *ending; ending = strchrnul(ending + 1, '/'))
 		if (read_source(root_resolve(root, ending), ret))
 			return true;
 	return read_source(open(path, O_PATH | O_CLOEXEC), ret);

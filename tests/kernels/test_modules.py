@@ -10,19 +10,20 @@ def test_modules_that_are_loaded_later_are_named(guest):
     script = f"""
         work_until_read() {{
             until [ "$(grep -c "{READ}" /tmp/log)" -ge $1 ]; do
-                dd if=$2 of=/dev/null bs=4k count=$3 iflag=direct 2>/dev/null
+                $2 2>/dev/null
             done
         }}
+        read="dd of=/dev/null bs=4k iflag=direct"
         : >/tmp/log
         {RECORD} --log-level debug --pid $$ 2>/tmp/log & wick=$!
-        work_until_read 1 /dev/null 1
+        work_until_read 1 "sleep 0.2"
         modprobe brd rd_nr=1 rd_size=16384
-        work_until_read 2 /dev/ram0 4096
+        work_until_read 2 "$read if=/dev/ram0 count=4096"
         rmmod brd
         sleep 6
         modprobe null_blk
-        work_until_read 3 /dev/nullb0 4096
-        timeout 7 dd if=/dev/nullb0 of=/dev/null bs=4k iflag=direct || true
+        work_until_read 3 "$read if=/dev/nullb0 count=4096"
+        timeout 7 $read if=/dev/nullb0 || true
         kill -TERM $wick
         wait $wick
         rmmod null_blk

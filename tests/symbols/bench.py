@@ -93,13 +93,13 @@ def proc_text(path: str) -> str:
 
 
 def resident_bytes(pid: int) -> int:
-    """wick and its indexers, with its BPF maps and the files that it holds in memory."""
+    """The peaks so far of wick and its indexers, with its BPF maps and the files that it holds in memory."""
     tasks = Path(f"/proc/{pid}/task").glob("*")
     children = [child for task in tasks for child in proc_text(f"{task}/children").split()]
     indexers = [child for child in children if proc_text(f"/proc/{child}/comm") == "wick-indexer\n"]
     total = 0
     for each in [str(pid), *indexers]:
-        total += sum(map(int, re.findall(r"VmRSS:\s+(\d+)", proc_text(f"/proc/{each}/status"))))
+        total += sum(map(int, re.findall(r"VmHWM:\s+(\d+)", proc_text(f"/proc/{each}/status"))))
     total *= 1024
     for fd in Path(f"/proc/{pid}/fd").glob("*"):
         target = str(fd.readlink())
@@ -122,7 +122,7 @@ def profile_cold(name: str, command: list[Word], scratch: Path) -> bool:
                 peak = max(peak, resident_bytes(wick.pid))
             except OSError:
                 continue  # A descriptor was closed meanwhile.
-            time.sleep(0.002)
+            time.sleep(0.005)
     summary = re.search(r"\d+ samples in.*", (scratch / "log").read_text())
     assert wick.returncode == 0 and summary, (scratch / "log").read_text()
     print(f"{name}, from a cold cache: {summary.group()}")
@@ -135,10 +135,21 @@ def profile_large_binaries(scratch: Path) -> bool:
     source = tools.PROGRAMS / "templates.cc"
     script = "for (let end = Date.now() + 7000; Date.now() < end; ) JSON.parse(JSON.stringify(process.versions))"
     commands: dict[str, list[Word]] = {
-        "clang": ["clang++", "-std=c++17", "-O2", "-g", "-c", "-o", scratch / "out.o", source],
+        "clang": [
+            "clang++",
+            "-w",
+            "-std=c++17",
+            "-O2",
+            "-g",
+            "-c",
+            "-o",
+            scratch / "out.o",
+            source,
+        ],
         "node": ["node", "-e", script],
     }
-    return all([profile_cold(name, command, scratch) for name, command in commands.items()])
+    results = [profile_cold(name, command, scratch) for name, command in commands.items()]
+    return all(results)
 
 
 def build_googletest(folder: Path) -> Path:

@@ -24,7 +24,7 @@ struct line_table {
 
 /* A unit with no table, or a damaged one, gets an empty table. */
 void line_table_open(struct unit *unit, struct lines_builder *builder, struct line_table *ret);
-string_ref line_table_path(struct line_table *table, uint64_t file);
+string_ref line_table_path(struct line_table *table, uint64_t number);
 /* Gives the builder the lines that overlap @wanted. */
 void line_table_run(struct line_table *table, const struct range_set *wanted);
 void line_table_drop(struct line_table *table);
