@@ -3,6 +3,18 @@
 #pragma once
 #include "bpf/sample.h"
 
+/* An idle CPU does its network and timer work in the idle task's name, but on another stack. */
+INLINE_FUNCTION bool serves_interrupt(const struct user_registers *interrupted)
+{
+#if ARCH_ARM64
+	__u64 sp = interrupted->numbered[ARM64_SP];
+#else
+	__u64 sp = interrupted->rsp;
+#endif
+	const struct task_struct *task = current_task();
+	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > (__u64)find_user_registers(task);
+}
+
 /* The kernel's struct bpf_perf_event_data begins with the interrupted registers. */
 SEC("perf_event")
 int sample_cpu(struct user_registers *interrupted)
@@ -11,7 +23,7 @@ int sample_cpu(struct user_registers *interrupted)
 	if (!tally)
 		return 0;
 	tally->ticks++;
-	bool is_idle = bpf_get_current_pid_tgid() == 0;
+	bool is_idle = bpf_get_current_pid_tgid() == 0 && !serves_interrupt(interrupted);
 	walk_slot index = slot_for(PROFILE_CPU);
 	struct slot *slot = slot_at(index);
 	if (is_idle || !slot || !begin_sample(index, PROFILE_CPU, settings.period_ns))

@@ -95,6 +95,7 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int in_execve : 1;
 	int pid, tgid;
+	char comm[16];
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -66,7 +66,7 @@ MAP(sent_stacks, BPF_MAP_TYPE_ARRAY, __u32, __u64, 0);
 
 MAP(cgroup_verdicts, BPF_MAP_TYPE_HASH, __u64, __u32,
     0); /* Of those that the agent has been told of. */
-MAP(dropped_processes, BPF_MAP_TYPE_HASH, struct process_id, __u32, 0);
+MAP(dropped_processes, BPF_MAP_TYPE_HASH, struct process_id, struct drop_condition, 0);
 
 MAP(hot_processes, BPF_MAP_TYPE_HASH, struct process_id, struct hot_process, 0);
 MAP(chunk_places, BPF_MAP_TYPE_HASH, __u32, __u32, 0); /* From a chunk's id to its first cell. */

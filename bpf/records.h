@@ -28,13 +28,13 @@ enum {
 struct count_key {
 	struct process_id process;
 	__u64 cgroup_id; /* See struct cgroup_record. */
-	char thread_name[THREAD_NAME_SIZE];
+	char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
 	__u16 profile_type;
 	__u16 cpu;	 /* Plus one; 0 unless it was asked for. */
 	__u32 label_set; /* Labels that the thread published; 0 for none. */
 	__u64 user_stack, kernel_stack;
 };
-_Static_assert(sizeof(struct count_key) == 64, "padding would make equal keys differ");
+_Static_assert(sizeof(struct count_key) == 80, "padding would make equal keys differ");
 
 struct count_value {
 	__u64 count, weight;
@@ -79,6 +79,12 @@ struct cgroup_record {
 enum cgroup_verdict {
 	CGROUP_SAMPLED,
 	CGROUP_DROPPED,
+};
+
+/* A process stays dropped for as long as these, which its labels come from, stay the same. */
+struct drop_condition {
+	__u64 cgroup_id;
+	__u64 process_name[THREAD_NAME_SIZE / 8];
 };
 
 #define MISS_PAGE_SIZE 4096

@@ -15,6 +15,15 @@ INLINE_FUNCTION walk_slot slot_for(enum profile_type type)
 	return bpf_get_smp_processor_id() * NR_PROFILE_TYPES + type;
 }
 
+INLINE_FUNCTION bool is_dropped(const struct count_key *key)
+{
+	const struct drop_condition *condition =
+		bpf_map_lookup_elem(&dropped_processes, &key->process);
+	const __u64 *name = (const __u64 *)key->process_name;
+	return condition && condition->cgroup_id == key->cgroup_id &&
+	       condition->process_name[0] == name[0] && condition->process_name[1] == name[1];
+}
+
 /* Fills the slot's key and value. False, before any stack is read, for a task that is no target. */
 GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 {
@@ -22,7 +31,8 @@ GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 	const struct task_struct *task = current_task();
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u32 pid = visible_pid((__u64)leader);
-	if (!slot || !pid || !is_target(pid))
+	/* In the initial namespace pid 0 is the idle task; in any other, a task outside. */
+	if (!slot || (!pid && settings.pid_namespace != INITIAL_PID_NAMESPACE) || !is_target(pid))
 		return false;
 	slot->stack.header.round = control.round;
 	slot->key = (struct count_key){
@@ -32,8 +42,8 @@ GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 		.profile_type = type,
 		.cpu = settings.wants_cpu ? bpf_get_smp_processor_id() + 1 : 0,
 	};
-	if (!slot->key.cgroup_id || (control.has_dropped_processes &&
-				     bpf_map_lookup_elem(&dropped_processes, &slot->key.process)))
+	bpf_core_read_str(slot->key.process_name, THREAD_NAME_SIZE, &leader->comm);
+	if (!slot->key.cgroup_id || (control.has_dropped_processes && is_dropped(&slot->key)))
 		return false;
 	bpf_get_current_comm(slot->key.thread_name, sizeof(slot->key.thread_name));
 	__u64 now = bpf_ktime_get_ns();
@@ -83,7 +93,16 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 		slot->value.tid = visible_pid((__u64)task);
 		slot->value.mount_ns = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 	}
-	return end == WALK_MISS && slot->key.user_stack != STACK_ID_LOST && send_miss(index);
+	if (end != WALK_MISS || slot->key.user_stack == STACK_ID_LOST)
+		return false;
+	if (send_miss(index))
+		return true;
+	/* The frame that missed is known, and may be the leaf. */
+	const struct walk_state *state = &slot->walk.state;
+	if (!state->by_frame_pointer &&
+	    push_frame(&slot->walk, FRAME_POINTER, state->pc - !state->interrupted, 0))
+		slot->key.user_stack = finish_stack(index, WALK_MISS);
+	return false;
 }
 
 /* After begin_sample(), and after the trigger has set the key's kernel stack. */

@@ -30,10 +30,20 @@ void loop_free(struct loop *loop)
 	free(loop);
 }
 
+static int add_watch(struct loop *loop, int fd, uint32_t events, struct watch *watch)
+{
+	struct epoll_event event = { .events = events, .data.ptr = watch };
+	return epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
 int loop_watch(struct loop *loop, int fd, struct watch *watch)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = watch };
-	return epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+	return add_watch(loop, fd, EPOLLIN, watch);
+}
+
+int loop_watch_wakeups(struct loop *loop, int fd, struct watch *watch)
+{
+	return add_watch(loop, fd, EPOLLIN | EPOLLET, watch);
 }
 
 void loop_unwatch(struct loop *loop, int fd)

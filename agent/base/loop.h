@@ -20,6 +20,8 @@ DEFINE_DROP(loop)
 
 /* Fires for as long as @fd is readable. */
 int loop_watch(struct loop *loop, int fd, struct watch *watch);
+/* Fires only when the other side asks for it, however much there is to read. */
+int loop_watch_wakeups(struct loop *loop, int fd, struct watch *watch);
 void loop_unwatch(struct loop *loop, int fd);
 
 /* Fires once, at @due_ns on clock_now_ns(). Setting it again moves it. */

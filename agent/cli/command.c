@@ -29,7 +29,7 @@ static _Noreturn void run_child(char **argv, int gate_fd)
 	_exit(EXIT_CANNOT_RUN);
 }
 
-int command_prepare(char **argv, struct command *ret)
+int command_prepare(char **argv, bool stdout_is_taken, struct command *ret)
 {
 	int gate[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
@@ -41,6 +41,8 @@ int command_prepare(char **argv, struct command *ret)
 		return log_failure(-errno, "cannot start %s: %m", argv[0]);
 	if (pid == 0) {
 		fd_drop(&ours);
+		if (stdout_is_taken)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		run_child(argv, theirs);
 	}
 	*ret = (struct command){ pid, fd_move(&ours), argv[0] };

@@ -16,7 +16,7 @@ struct command {
 #define COMMAND_NONE ((struct command){ .gate_fd = -1 })
 
 /* Call before there are threads or blocked signals. 0, or -errno after a message. */
-int command_prepare(char **argv, struct command *ret);
+int command_prepare(char **argv, bool stdout_is_taken, struct command *ret);
 /* 0, or a shell's exit status for a command that cannot be run, after a message. */
 int command_release(struct command *command);
 /* Waits a few seconds for it to end, then kills it. Returns its exit status as a shell gives it. */

@@ -74,16 +74,28 @@ static int open_draft(struct output *output, const struct stat *existing)
 	char *path = existing ? realpath(output->path, NULL) : must_strdup(output->path);
 	if (!path)
 		return -errno;
+	if (!*text_base_name(path))
+		return -EISDIR;
 	output->name = must_strdup(text_base_name(path));
 	output->fd = open(dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int err = output->fd < 0 ? -errno : draft_open(output->fd, DEFFILEMODE, &output->draft);
 	return err ? err : set_ownership(output->draft.fd, existing);
 }
 
+/* Also by a name such as /dev/stdout: a file that the shell opened must not be replaced. */
+static bool is_stdout(const char *path)
+{
+	struct stat named, open;
+	if (strcmp(path, "-") == 0)
+		return true;
+	return !stat(path, &named) && !fstat(STDOUT_FILENO, &open) && named.st_dev == open.st_dev &&
+	       named.st_ino == open.st_ino;
+}
+
 static int open_output(struct output *output)
 {
 	struct stat info;
-	if (strcmp(output->path, "-") == 0)
+	if (is_stdout(output->path))
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	else if (stat(output->path, &info))
 		return errno == ENOENT ? open_draft(output, NULL) : -errno;
@@ -111,6 +123,7 @@ int outputs_open(const struct output_settings *settings, struct outputs *outputs
 				*path);
 		vec_push(&outputs->list, { *path, format, -1, NULL, DRAFT_NONE });
 		struct output *output = &outputs->list.items[outputs->list.len - 1];
+		outputs->take_stdout |= is_stdout(*path);
 		int err = open_output(output);
 		if (err && refuse_output(*path, err))
 			return EXIT_FAILURE;

@@ -22,6 +22,7 @@ struct output {
 /* All zeros is an empty list. */
 struct outputs {
 	VEC(struct output) list;
+	bool take_stdout;
 };
 
 /* Both log their failure. The first returns an exit status. */

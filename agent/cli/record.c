@@ -21,6 +21,8 @@
 /* Someone is waiting for this very profile, and would rather have it named than early. */
 #define PATIENCE MINUTE
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
+/* timeout(1), for one, sends its signal twice. */
+#define ECHO_TIME (500 * MILLISECOND)
 #define MAX_RECORDING_MEMORY GIB
 
 struct record_settings {
@@ -45,8 +47,8 @@ struct recording {
 	VEC(struct target_exit) exits;
 	size_t nr_running;
 	struct watch deadline, progress;
-	uint64_t started_ns;
-	bool stopped, ended_command;
+	uint64_t started_ns, stopped_ns; /* The second is 0 until then. */
+	bool command_runs, ended_command;
 
 	struct profile *profile;
 	struct account account;
@@ -64,10 +66,16 @@ static void recording_drop(struct recording *recording)
 	profile_free(recording->profile);
 }
 
+static void stop(struct recording *recording)
+{
+	if (!recording->stopped_ns)
+		recording->stopped_ns = clock_now_ns();
+}
+
 static void stop_early(struct recording *recording)
 {
-	recording->stopped = true;
-	if (recording->command.pid && recording->nr_running && !recording->ended_command) {
+	stop(recording);
+	if (recording->command_runs && !recording->ended_command) {
 		kill(recording->command.pid, SIGTERM);
 		recording->ended_command = true;
 	}
@@ -86,7 +94,7 @@ static void merge_window(void *context, const struct window_report *report)
 	for (uint32_t sample = 0; sample < profile_nr_samples(report->profile); sample++)
 		copy_sample(copier, sample);
 	account_add(&recording->account, &report->account);
-	if (!recording->stopped && profile_memory(total) > MAX_RECORDING_MEMORY) {
+	if (!recording->stopped_ns && profile_memory(total) > MAX_RECORDING_MEMORY) {
 		log_warning(
 			"the recording has reached its limit of %s and ends here; for long runs use `wick agent`",
 			format_size(MAX_RECORDING_MEMORY).text);
@@ -97,11 +105,13 @@ static void merge_window(void *context, const struct window_report *report)
 static void on_signal(void *context, const struct signalfd_siginfo *signal)
 {
 	struct recording *recording = context;
-	if (recording->stopped)
+	stop(recording);
+	if (recording->collector && clock_now_ns() - recording->stopped_ns > ECHO_TIME) {
+		log_warning("not waiting for names, so some frames will lack them");
 		collector_stop_waiting(recording->collector);
-	recording->stopped = true;
+	}
 	/* What comes from the terminal has reached the command too. */
-	if (recording->command.pid && signal->ssi_code != SI_KERNEL)
+	if (recording->command_runs && signal->ssi_code != SI_KERNEL)
 		kill(recording->command.pid, (int)signal->ssi_signo);
 }
 
@@ -117,9 +127,11 @@ static void on_target_exit(void *context)
 	loop_unwatch(recording->loop, exit->fd);
 	recording->nr_running--;
 	/* A command is the last target, and sets the length whatever else is profiled beside it. */
-	if (!recording->nr_running ||
-	    (recording->command.pid && exit == &recording->exits.items[recording->exits.len - 1]))
-		recording->stopped = true;
+	bool is_command =
+		recording->command.pid && exit == &recording->exits.items[recording->exits.len - 1];
+	recording->command_runs &= !is_command;
+	if (is_command || !recording->nr_running)
+		stop(recording);
 }
 
 static void show_progress(void *context)
@@ -148,17 +160,30 @@ static void watch_targets(struct recording *recording, const struct sampling_opt
 					      process_exit_fd(*pid) };
 		recording->nr_running += !loop_watch(recording->loop, exit->fd, &exit->watch);
 	}
-	recording->stopped = sampling->pids.len && !recording->nr_running;
+	recording->command_runs = recording->command.pid && recording->nr_running;
+	if (sampling->pids.len && !recording->nr_running)
+		stop(recording);
+}
+
+/* As under nohup. */
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
 }
 
 static int start_recording(struct recording *recording, struct collector_options *options)
 {
+	/* Ctrl-C also ends a reader of our messages, and the profile must still be saved. */
+	(void)signal(SIGPIPE, SIG_IGN);
 	options->deliver = merge_window;
 	options->context = recording;
 	int err = loop_new(&recording->loop);
 	err = err ? err
-		  : signals_new(recording->loop, (const int[]){ SIGINT, SIGTERM, SIGHUP, 0 },
-				on_signal, recording, &recording->signals);
+		  : signals_new(
+			    recording->loop,
+			    (const int[]){ SIGINT, SIGTERM, is_ignored(SIGHUP) ? 0 : SIGHUP, 0 },
+			    on_signal, recording, &recording->signals);
 	if (err)
 		return log_failure(err, "cannot start: %s", strerror(-err));
 	err = collector_start(recording->loop, options, &recording->collector);
@@ -181,7 +206,7 @@ static int start_recording(struct recording *recording, struct collector_options
 
 static void run_to_end(struct recording *recording)
 {
-	while (!recording->stopped)
+	while (!recording->stopped_ns)
 		loop_run_once(recording->loop);
 	loop_cancel_timer(recording->loop, &recording->deadline);
 	if (recording->progress.due_ns) {
@@ -189,17 +214,21 @@ static void run_to_end(struct recording *recording)
 		log_set_progress("naming frames (Ctrl-C to skip)");
 	}
 	collector_finish(recording->collector);
+	collector_free(MOVE(recording->collector));
 	log_set_progress(NULL);
 }
 
 static int save_recording(struct recording *recording, struct outputs *outputs)
 {
 	struct profile *profile = recording->profile;
-	if (!account_delivered(&recording->account))
-		return log_failure(
-			-ENODATA,
-			"no samples in %s, so nothing was written: the target used too little CPU; record for longer, or raise --frequency",
-			format_duration(profile->duration_ns).text);
+	const struct account *account = &recording->account;
+	const char *cause =
+		"the target used too little CPU; record for longer, or raise --frequency";
+	if (account->filtered_late || account->lost[LOSS_LABELS_LATE])
+		cause = "nothing that ran passed the filter; record without it to see the labels";
+	if (!account_delivered(account))
+		return log_failure(-ENODATA, "no samples in %s, so nothing was written: %s",
+				   format_duration(profile->duration_ns).text, cause);
 	profile->comments.len = 0;
 	account_annotate(&recording->account, profile);
 	print_summary(profile, &recording->account);
@@ -219,7 +248,7 @@ static int record(struct record_settings *settings, char **command)
 	struct recording recording = { settings, .command = COMMAND_NONE,
 				       .profile = profile_new() };
 	if (*command) {
-		if (command_prepare(command, &recording.command))
+		if (command_prepare(command, outputs.take_stdout, &recording.command))
 			return EXIT_FAILURE;
 		vec_push(&settings->collector.sampling.pids, recording.command.pid);
 	}
@@ -230,6 +259,9 @@ static int record(struct record_settings *settings, char **command)
 		return status;
 	run_to_end(&recording);
 	int err = save_recording(&recording, &outputs);
+	/* A command that was interrupted takes as long as it needs. */
+	while (recording.command_runs && !recording.ended_command)
+		loop_run_once(recording.loop);
 	status = *command ? command_reap(&recording.command) : 0;
 	if (status && !recording.ended_command)
 		return status;

@@ -77,7 +77,7 @@ const struct flag sampling_flags[] = {
 	  set_table_memory, FIELD(table_bytes), 0, GIB },
 	{ "buffer-size", 0, "SIZE",
 	  "the ring that carries stacks (default 1MiB to 32MiB, by CPUs and rate)", flag_set_size,
-	  FIELD(ring_bytes), 64 * KIB, GIB },
+	  FIELD(ring_bytes), 256 * KIB, GIB },
 	{ "count-entries", 0, "N",
 	  "distinct samples between two drains (default: by CPUs and rate)", flag_set_count,
 	  FIELD(max_counts), 16, 1 << 20 },

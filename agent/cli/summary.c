@@ -22,11 +22,18 @@ static void log_shortfalls(const struct account *account)
 		append_reason(&reasons, stack_end_text(end), account->ends[end]);
 	if (reasons.len)
 		log_info("truncated: %s", reasons.data);
-	buffer_truncate(&reasons, 0);
+	if (account->ends[STACK_BUFFER_FULL] > account->taken / 100)
+		log_info(
+			"for fewer that say \"buffer full\", raise --buffer-size or lower --frequency");
+	static const char *const remedies[NR_LOSSES] = {
+		[LOSS_COUNTS_FULL] = "raise --count-entries, or lower --frequency",
+		[LOSS_WINDOW_FULL] = "lower --frequency or --max-depth",
+		[LOSS_LABELS_LATE] = "the filter needs labels that did not come",
+	};
 	for (enum loss loss = 0; loss < NR_LOSSES; loss++)
-		append_reason(&reasons, loss_text(loss), account->lost[loss]);
-	if (reasons.len)
-		log_warning("lost: %s; lower --frequency, or raise --count-entries", reasons.data);
+		if (account->lost[loss])
+			log_warning("lost: %" PRIu64 " %s; %s", account->lost[loss],
+				    loss_text(loss), remedies[loss]);
 	if (account->filtered_late)
 		log_debug("%" PRIu64 " samples were dropped before the kernel knew to",
 			  account->filtered_late);

@@ -244,7 +244,7 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	int err = library_new(loop, &options->naming, progress, &collector->library);
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
-	err = err ? err : loop_watch(loop, layout->ring_fd, &collector->on_records);
+	err = err ? err : loop_watch_wakeups(loop, layout->ring_fd, &collector->on_records);
 	if (err)
 		return log_failure(err,
 				   "cannot start (%s); check the limits on open files and memory",

@@ -146,7 +146,7 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	}
 	if (placement->end == STACK_MAPPINGS_UNKNOWN)
 		process_table_recheck(parts->processes, pending->process);
-	if (pending->miss)
+	if (pending->user.end == WALK_MISS)
 		hot_processes_note_miss(parts->hot, pending->process, placement->frames,
 					placement->nr_frames);
 	else
@@ -169,10 +169,11 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 	for (size_t i = 0; i < MIN(pending->kernel.nr_frames, MAX_KERNEL_FRAMES); i++)
 		sites[len++] = window_kernel_site(window, resolver->parts.kernel,
 						  pending->kernel.frames[i].code);
-	if (pending->kernel.end != WALK_ROOT)
-		sites[len++] =
-			window_cut_site(window, pending->kernel.end == WALK_MISS ? STACK_BUFFER_FULL
-										 : STACK_TOO_DEEP);
+	enum stack_end end = placement->end;
+	if (pending->kernel.end != WALK_ROOT) {
+		end = pending->kernel.end == WALK_MISS ? STACK_BUFFER_FULL : STACK_TOO_DEEP;
+		sites[len++] = window_cut_site(window, end);
+	}
 	for (size_t i = 0; i < placement->nr_frames; i++)
 		sites[len++] = window_user_site(window, placement->frames[i].region,
 						placement->frames[i].address);
@@ -182,11 +183,13 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 			sites[len++] = cut;
 	}
 	/* The kernel keeps the stacks of a few of its own threads to itself. */
-	if (!len)
-		sites[len++] = window_cut_site(window, STACK_UNREADABLE);
+	if (!len) {
+		end = STACK_UNREADABLE;
+		sites[len++] = window_cut_site(window, end);
+	}
 
 	window_add(window, sites, len, pending->label_set, value->count, value->weight);
-	account->ends[placement->end] += value->count;
+	account->ends[end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <bpf/bpf.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "bpf/records.h"
 
@@ -27,10 +28,11 @@ static inline void kernel_filter_forget(const struct kernel_filter *filter, uint
 }
 
 static inline void kernel_filter_drop(const struct kernel_filter *filter,
-				      const struct process_id *id)
+				      const struct count_key *key)
 {
-	uint32_t unused = 0;
-	bpf_map_update_elem(filter->dropped_processes_fd, id, &unused, BPF_ANY);
+	struct drop_condition condition = { key->cgroup_id };
+	memcpy(condition.process_name, key->process_name, THREAD_NAME_SIZE);
+	bpf_map_update_elem(filter->dropped_processes_fd, &key->process, &condition, BPF_ANY);
 	filter->control->has_dropped_processes = true;
 }
 

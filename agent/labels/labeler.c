@@ -15,8 +15,8 @@
 /* All that a sample's labels depend on. */
 struct question {
 	struct process_id process;
-	uint64_t cgroup_id, workload_version, policy_version, renamed_ns;
-	char thread_name[THREAD_NAME_SIZE];
+	uint64_t cgroup_id, workload_version, policy_version;
+	char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
 	uint32_t cpu, is_kernel;
 };
 
@@ -77,8 +77,7 @@ static bool still_holds(const struct labeler *labeler, const struct dropped_proc
 	const struct sampled_cgroup *cgroup =
 		cgroups_find(labeler->cgroups, question->cgroup_id, 0);
 	return cgroup && workload_version(cgroup->workload) == question->workload_version &&
-	       labeler->policy_version == question->policy_version && !dropped->process->ended_ns &&
-	       dropped->process->renamed_ns == question->renamed_ns;
+	       labeler->policy_version == question->policy_version && !dropped->process->ended_ns;
 }
 
 void labeler_review(struct labeler *labeler)
@@ -166,34 +165,37 @@ static void take_workload_labels(const struct label_policy *policy,
 		label_list_set(labels, LABEL_SERVICE, "");
 }
 
-static bool is_dropped_already(const struct labeler *labeler, const struct process *process)
+static void drop_process(struct labeler *labeler, const struct label_request *request,
+			 const struct question *question)
 {
-	VEC_EACH(dropped, &labeler->dropped)
-		if (dropped->process == process)
-			return true;
-	return false;
+	struct process *process = request->process;
+	size_t place = 0;
+	while (place < labeler->dropped.len &&
+	       memcmp(&labeler->dropped.items[place].question.process, &question->process,
+		      sizeof(question->process)) != 0)
+		place++;
+	if (process->ended_ns || process->exited_ns || place == MAX_DROPPED_PROCESSES)
+		return;
+	if (place == labeler->dropped.len)
+		vec_push(&labeler->dropped, { process_share(process) });
+	labeler->dropped.items[place].question = *question;
+	kernel_filter_drop(&labeler->filter, request->key);
 }
 
 /* Drops, in the kernel, as much as is sure to get the same answer. */
 static void drop_alike(struct labeler *labeler, struct sampled_cgroup *cgroup,
-		       struct process *process, const struct question *question)
+		       const struct label_request *request, const struct question *question)
 {
 	const struct label_policy *policy = &labeler->policy;
-	bool by_thread = filter_reads(policy, LABEL_THREAD) ||
-			 (question->cpu && filter_reads(policy, LABEL_CPU));
-	bool by_process = filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
-			  (filter_reads(policy, LABEL_SERVICE) &&
-			   (question->is_kernel || !names_its_service(cgroup)));
-	if (by_thread)
+	if (filter_reads(policy, LABEL_THREAD) ||
+	    (question->cpu && filter_reads(policy, LABEL_CPU)))
 		return;
-	if (!by_process) {
+	bool goes_by_program = question->is_kernel || !names_its_service(cgroup);
+	if (filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
+	    (goes_by_program && filter_reads(policy, LABEL_SERVICE)))
+		drop_process(labeler, request, question);
+	else
 		cgroups_drop(labeler->cgroups, cgroup);
-	} else if (!process->ended_ns && !process->exited_ns &&
-		   labeler->dropped.len < MAX_DROPPED_PROCESSES &&
-		   !is_dropped_already(labeler, process)) {
-		vec_push(&labeler->dropped, { process_share(process), *question });
-		kernel_filter_drop(&labeler->filter, &question->process);
-	}
 }
 
 static uint32_t add_label_set(struct profile *profile, const struct label_list *labels)
@@ -218,10 +220,10 @@ static uint32_t answer(struct labeler *labeler, const struct label_request *requ
 	CLEANUP(label_list_drop) struct label_list labels = { 0 };
 	if (cgroup)
 		take_workload_labels(policy, cgroup, &labels);
-	process_labels_set(&labels, request->process, request->key, request->time_ns);
+	process_labels_set(&labels, request->process, request->key);
 	if (!relabel_apply(policy->rules, &labels) || !selector_matches(policy->match, &labels)) {
 		if (cgroup)
-			drop_alike(labeler, cgroup, request->process, question);
+			drop_alike(labeler, cgroup, request, question);
 		return NO_LABEL_SET;
 	}
 	for (size_t i = labels.len; i--;)
@@ -242,16 +244,15 @@ enum labeling labeler_label(struct labeler *labeler, const struct label_request 
 	if (readiness != LABELED)
 		return readiness;
 
-	uint64_t renamed_ns = request->process->renamed_ns;
 	struct question question = {
 		.process = key->process,
 		.cgroup_id = key->cgroup_id,
 		.workload_version = cgroup ? workload_version(cgroup->workload) : 0,
 		.policy_version = labeler->policy_version,
-		.renamed_ns = request->time_ns < renamed_ns ? 0 : renamed_ns,
 		.cpu = key->cpu,
 		.is_kernel = key->user_stack == STACK_ID_KERNEL_THREAD,
 	};
+	memcpy(question.process_name, key->process_name, THREAD_NAME_SIZE);
 	memcpy(question.thread_name, key->thread_name, THREAD_NAME_SIZE);
 	uint32_t id = intern_add(&memo->questions, &question, sizeof(question));
 	if (id == memo->label_sets.len)

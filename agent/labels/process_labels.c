@@ -41,14 +41,11 @@ static void set_number(struct label_list *labels, const char *name, unsigned num
 }
 
 void process_labels_set(struct label_list *labels, const struct process *process,
-			const struct count_key *key, uint64_t time_ns)
+			const struct count_key *key)
 {
-	char thread_name[THREAD_NAME_SIZE + 1] = { 0 };
-	memcpy(thread_name, key->thread_name, THREAD_NAME_SIZE);
-	const char *thread = first_with_text(thread_name, "[unnamed]");
+	const char *thread = first_with_text(key->thread_name, "[unnamed]");
+	const char *comm = first_with_text(key->process_name, thread);
 	bool is_kernel = key->user_stack == STACK_ID_KERNEL_THREAD;
-	const char *comm =
-		is_kernel ? thread : first_with_text(process_name_at(process, time_ns), thread);
 	if (is_kernel)
 		label_list_set(labels, LABEL_SERVICE, KERNEL_SERVICE);
 	else if (!*label_list_get(labels, LABEL_SERVICE))

@@ -7,4 +7,4 @@
 
 /* Sets comm, thread, pid and cpu; and service_name, unless @labels has one. */
 void process_labels_set(struct label_list *labels, const struct process *process,
-			const struct count_key *key, uint64_t time_ns);
+			const struct count_key *key);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define CLUTTER 2048
+
 struct layout {
 	unsigned references;
 	VEC(struct region *) regions;
@@ -153,6 +155,32 @@ void address_space_confirm(struct address_space *space, struct region *region)
 	address_space_map(space, region);
 	if (differs)
 		forget_oldest(space, space->retired.len);
+}
+
+bool address_space_is_cluttered(const struct address_space *space)
+{
+	size_t len;
+	address_space_regions(space, &len);
+	return len >= CLAMP(2 * space->nr_listed, CLUTTER, MAX_REGIONS);
+}
+
+void address_space_prune(struct address_space *space, const struct mapping_facts *listed,
+			 size_t nr_listed, uint64_t read_ns)
+{
+	struct layout *layout = own_layout(space);
+	size_t kept = 0, next = 0;
+	VEC_EACH(region, &layout->regions) {
+		while (next < nr_listed && listed[next].end <= (*region)->start)
+			next++;
+		if ((*region)->since_ns > read_ns ||
+		    (next < nr_listed && listed[next].start < (*region)->end))
+			layout->regions.items[kept++] = *region;
+		else
+			region_release(*region);
+	}
+	layout->regions.len = kept;
+	space->nr_listed = kept;
+	space->replacements++;
 }
 
 void address_space_fork(const struct address_space *parent, struct address_space *child)

@@ -1,5 +1,6 @@
 #include "process/binder.h"
 
+#include <elf.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -27,6 +28,7 @@ struct look {
 	struct found_file found;
 	uint64_t started_ns;
 	int fd, err;
+	bool is_jit_memory;
 	char path[];
 };
 
@@ -122,11 +124,21 @@ static void end_look(struct look *look, bool cancelled)
 		on_progress.fire(on_progress.context);
 }
 
+/* A JIT that never has memory both writable and executable maps a nameless file twice. */
+static bool is_jit_memory(int fd)
+{
+	struct stat info;
+	char magic[SELFMAG];
+	return !fstat(fd, &info) && info.st_nlink == 0 && pread(fd, magic, SELFMAG, 0) == SELFMAG &&
+	       memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
 static void open_file(struct job *job)
 {
 	struct look *look = CONTAINER_OF(job, struct look, job);
 	look->fd = root_reopen(look->found.path_fd);
 	look->err = MIN(look->fd, 0);
+	look->is_jit_memory = !look->err && is_jit_memory(look->fd);
 	fd_drop(&look->found.path_fd);
 }
 
@@ -135,6 +147,8 @@ static void file_opened(struct job *job, bool cancelled)
 	struct look *look = CONTAINER_OF(job, struct look, job);
 	if (!cancelled && look->err) {
 		give_up(look->binder, look->region, look->err);
+	} else if (look->is_jit_memory) {
+		look->region->file->source = SOURCE_ANONYMOUS;
 	} else if (!cancelled) {
 		const struct file_search *search = &look->search;
 		struct file_origin origin = { look->path, search->mount_ns,
@@ -210,7 +224,9 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 	if (region->binding == REGION_UNAVAILABLE && clock_now_ns() > region->retry_ns)
 		region->binding = REGION_UNBOUND;
 	if (region->binding == REGION_UNBOUND) {
-		if (region->file->source == SOURCE_VDSO) {
+		if (region->file->source == SOURCE_ANONYMOUS) {
+			region->binding = REGION_BOUND;
+		} else if (region->file->source == SOURCE_VDSO) {
 			region->binding = REGION_BOUND;
 			region->binary = library_vdso(binder->library);
 		} else if (last_look_serves(region, access->mount_ns)) {

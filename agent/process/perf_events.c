@@ -60,12 +60,9 @@ static void apply_mapping(struct event *event, pid_t pid, struct process_table *
 
 static void apply_name(struct event *event, pid_t pid, struct process_table *table)
 {
-	pid_t thread = (pid_t)cursor_u32(&event->body);
-	const char *name = cursor_string(&event->body);
+	cursor_u32(&event->body); /* The thread. */
 	if (event->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-		process_table_exec(table, pid, name, event->time_ns);
-	else if (thread == pid)
-		process_table_rename(table, pid, name, event->time_ns);
+		process_table_exec(table, pid, cursor_string(&event->body), event->time_ns);
 }
 
 static void apply_fork_or_exit(struct event *event, pid_t pid, struct process_table *table)

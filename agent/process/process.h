@@ -12,9 +12,7 @@ struct process {
 	uint64_t exited_ns;	 /* When its last thread so far left, once its main thread has. */
 	struct process_id id;	 /* As its samples give it; all zeros before the first. */
 
-	char invoked_as[THREAD_NAME_SIZE];
-	char name[THREAD_NAME_SIZE], earlier_name[THREAD_NAME_SIZE];
-	uint64_t renamed_ns;
+	char invoked_as[THREAD_NAME_SIZE]; /* Empty if it is not known. */
 
 	struct address_space space;
 	/* From this time on its mappings are in doubt until /proc has been read; 0 if they are not.
@@ -29,7 +27,3 @@ struct process {
 struct process *process_new(pid_t pid, uint64_t started_ns);
 struct process *process_share(struct process *process);
 void process_release(struct process *process);
-
-void process_rename(struct process *process, const char *name, uint64_t time_ns);
-/* Empty if it is not known. */
-const char *process_name_at(const struct process *process, uint64_t time_ns);

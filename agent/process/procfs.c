@@ -1,5 +1,6 @@
 #include "process/procfs.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -50,6 +51,26 @@ int procfs_read_status(pid_t pid, struct process_status *ret)
 					status_number(text.data, "\nPPid:") };
 	unescape_name(text.data + strlen("Name:\t"), ret->name);
 	return 0;
+}
+
+void procfs_undo_renaming(pid_t pid, char name[THREAD_NAME_SIZE])
+{
+	char path[48], words[1024] = { 0 };
+	(void)snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	CLEANUP(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len = read(fd, words, sizeof(words) - 1);
+	/* A script's name follows its interpreter's, and maybe one flag. */
+	const char *word = words;
+	for (int i = 0; i < 3 && word < words + len; i++, word += strlen(word) + 1)
+		if (*name && !strpbrk(name, " :") &&
+		    strncmp(text_base_name(word), name, THREAD_NAME_SIZE - 1) == 0)
+			return;
+	/* A title such as "nginx: worker process" starts with the name; a login shell's, with a
+	 * dash. */
+	words[strcspn(words, " :")] = '\0';
+	word = text_base_name(words + (*words == '-'));
+	if (*word)
+		(void)snprintf(name, THREAD_NAME_SIZE, "%.*s", THREAD_NAME_SIZE - 1, word);
 }
 
 /* Reads a number and the one character that must follow it. */

@@ -23,6 +23,10 @@ struct process_status {
 
 int procfs_read_status(pid_t pid, struct process_status *ret);
 
+/* If a process has renamed itself, puts back in @name what its arguments say that it was invoked
+ * as. */
+void procfs_undo_renaming(pid_t pid, char name[THREAD_NAME_SIZE]);
+
 /* The executable lines of a process's maps, each ended by a NUL. Also after its main thread left.
  */
 int procfs_read_code_lines(pid_t pid, struct buffer *out);

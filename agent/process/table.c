@@ -124,7 +124,6 @@ void process_table_fork(struct process_table *table, pid_t pid, pid_t parent_pid
 		return;
 	address_space_fork(&parent->space, &child->space);
 	memcpy(child->invoked_as, parent->invoked_as, THREAD_NAME_SIZE);
-	memcpy(child->name, parent->name, THREAD_NAME_SIZE);
 }
 
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time_ns)
@@ -133,24 +132,18 @@ void process_table_exec(struct process_table *table, pid_t pid, const char *name
 	if (!process)
 		return;
 	process->parent = process->earlier ? process->earlier->parent : 0;
-	process_rename(process, name, time_ns);
-}
-
-void process_table_rename(struct process_table *table, pid_t pid, const char *name,
-			  uint64_t time_ns)
-{
-	struct process *process = newest(table, pid);
-	if (process)
-		process_rename(process, name, time_ns);
+	(void)snprintf(process->invoked_as, THREAD_NAME_SIZE, "%s", name);
 }
 
 void process_table_map(struct process_table *table, pid_t pid, const struct mapping_facts *facts,
 		       uint64_t time_ns)
 {
 	struct process *process = newest(table, pid);
-	if (process)
-		address_space_map(&process->space,
-				  region_new(&table->files, facts, time_ns, time_ns));
+	if (!process)
+		return;
+	address_space_map(&process->space, region_new(&table->files, facts, time_ns, time_ns));
+	if (address_space_is_cluttered(&process->space))
+		process_table_recheck(table, process);
 }
 
 void process_table_exit(struct process_table *table, pid_t pid, pid_t thread, uint64_t time_ns)
@@ -176,6 +169,8 @@ static void read_process(struct job *job)
 	reading->err = procfs_read_status(reading->pid, &reading->status);
 	if (!reading->err)
 		reading->err = procfs_read_code_lines(reading->pid, &reading->code_lines);
+	if (!reading->err)
+		procfs_undo_renaming(reading->pid, reading->status.name);
 	reading->finished_ns = clock_now_ns();
 }
 
@@ -217,21 +212,24 @@ static void apply_reading(struct process_table *table, const struct reading *rea
 		process->unreadable = true;
 		return;
 	}
-	if (*reading->status.name && strcmp(process->name, reading->status.name) != 0) {
-		*process->invoked_as = '\0';
-		process_rename(process, reading->status.name, process->doubted_from_ns);
-	}
+	if (*reading->status.name && process->doubted_from_ns)
+		memcpy(process->invoked_as, reading->status.name, THREAD_NAME_SIZE);
 	process->unreadable = reading->err;
 	if (reading->err)
 		return;
 	process->parent = reading->status.parent;
 	const struct buffer *lines = &reading->code_lines;
+	CLEANUP(vec_drop) VEC(struct mapping_facts) listed = { 0 };
 	for (size_t at = 0; at < lines->len; at += strlen(lines->data + at) + 1) {
 		struct mapping_facts facts;
 		if (procfs_parse_code_line(lines->data + at, &facts))
-			address_space_confirm(&process->space, region_new(&table->files, &facts, 0,
-									  reading->started_ns));
+			vec_push(&listed, facts);
 	}
+	if (address_space_is_cluttered(&process->space))
+		address_space_prune(&process->space, listed.items, listed.len, reading->started_ns);
+	VEC_EACH(facts, &listed)
+		address_space_confirm(&process->space,
+				      region_new(&table->files, facts, 0, reading->started_ns));
 	process->doubted_from_ns =
 		reading->started_ns > table->doubt_until_ns ? 0 : reading->started_ns;
 }
@@ -302,19 +300,32 @@ struct process *process_table_identify(struct process_table *table, const struct
 	return process;
 }
 
+static bool was_read_lately(const struct process *process)
+{
+	return process->read_ns && clock_now_ns() - process->read_ns < MIN_READ_INTERVAL;
+}
+
+static void settle_doubt(struct process_table *table, struct process *process)
+{
+	if (process && process->doubted_from_ns && !process->reading && !process->ended_ns &&
+	    !was_read_lately(process))
+		start_reading(table, process);
+}
+
 int process_table_prepare(struct process_table *table, struct process *process, uint64_t time_ns)
 {
 	if (!process->doubted_from_ns || time_ns < process->doubted_from_ns)
 		return 0;
-	bool read_lately =
-		process->read_ns && clock_now_ns() - process->read_ns < MIN_READ_INTERVAL;
-	if (!process->reading && !process->ended_ns && !read_lately)
-		start_reading(table, process);
+	settle_doubt(table, process);
+	/* A forking server is seldom sampled itself, and would hand its doubt to every child. */
+	if (process->unreadable && process->parent)
+		settle_doubt(table, newest_or_unknown(table, process->parent));
 	if (process->reading)
 		return -EAGAIN;
 	/* While events keep being lost, a reading from the last second is the best that can be had.
 	 */
-	return read_lately && !process->unreadable && process->doubted_from_ns >= process->read_ns
+	return was_read_lately(process) && !process->unreadable &&
+			       process->doubted_from_ns >= process->read_ns
 		       ? 0
 		       : -ESRCH;
 }

@@ -17,8 +17,6 @@ void process_table_free(struct process_table *table);
 
 void process_table_fork(struct process_table *table, pid_t pid, pid_t parent, uint64_t time_ns);
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time_ns);
-void process_table_rename(struct process_table *table, pid_t pid, const char *name,
-			  uint64_t time_ns);
 void process_table_map(struct process_table *table, pid_t pid, const struct mapping_facts *facts,
 		       uint64_t time_ns);
 void process_table_exit(struct process_table *table, pid_t pid, pid_t thread, uint64_t time_ns);

@@ -11,7 +11,7 @@
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
-	FRAME_POINTER, /* Native, but found by `--unwind fp`, with no look at any table. */
+	FRAME_POINTER, /* Native, but with no look at any table, as under `--unwind fp`. */
 };
 
 struct frame {

@@ -59,6 +59,12 @@ def test_version():
         ("record -o out.png -- true", 2, ["out.png", ".pb.gz"]),
         ("record -o missing/out.pb.gz -- true", 1, ["missing/out.pb.gz", "No such file"]),
         ("record -o /proc/out.pb.gz -- true", 1, ["cannot write /proc/out.pb.gz"]),
+        ("record -o missing/ --format folded -- true", 1, ["cannot write missing/"]),
+        (
+            "record --match comm='x' -- dd if=/dev/urandom of=/dev/null bs=1M count=100 status=none",
+            1,
+            ["passed the filter"],
+        ),
         ("record -- no-such-program", 127, ["no-such-program", "not found"]),
         ("record -- /etc/passwd", 126, ["/etc/passwd", "Permission denied"]),
         ("report", 2, ["wick report FILE"]),
@@ -159,6 +165,38 @@ def test_a_signal_reaches_the_command_and_the_profile_is_kept(start_record, work
     burn(int(recording.process.stdout.readline()), 0.2)
     recording.process.send_signal(signal.SIGTERM)
     assert recording.wait(128 + signal.SIGTERM).under("busy_work").total > 100
+
+
+def test_an_interrupted_command_has_all_the_time_it_needs(start_record, worker):
+    script = (
+        f"trap 'sleep 5.5; exit 7' INT; {worker('busy')} 0.1; echo; while :; do sleep 0.1; done"
+    )
+    recording = start_record("--", "sh", "-c", script)
+    recording.process.stdout.readline()
+    recording.process.send_signal(signal.SIGINT)
+    assert recording.wait(7).under("busy_work").total > 0
+
+
+def test_nohup_protects_a_recording(start_record, worker):
+    recording = start_record("--", worker("busy"), 0.5, prefix=["nohup"])
+    recording.process.send_signal(signal.SIGHUP)
+    assert recording.wait().under("busy_work").seconds == pytest.approx(0.5, rel=0.1)
+
+
+def test_the_profile_is_saved_when_nobody_reads_the_messages(worker, tmp_path):
+    output = tmp_path / "out.pb.gz"
+    run("sh", "-c", f"{WICK} record -o {output} -- {worker('busy')} 0.3 2>&1 | head -1")
+    assert Profile.read(output).under("busy_work").total > 0
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_standard_output_gets_the_profile_alone(worker, tmp_path, name):
+    log = tmp_path / "log"
+    log.write_text("earlier 1\n")
+    command = f"sh -c 'echo chatter; {worker('busy')} 0.1'"
+    result = run("sh", "-c", f"{WICK} record -o {name} --format folded -- {command} >>{log}")
+    assert re.fullmatch(r"earlier 1\n((busy|sh|wick);.* \d+\n)+", log.read_text())
+    assert "chatter" in result.stderr
 
 
 def test_under_sudo_the_invoking_user_runs_the_command_and_owns_the_output(tmp_path):

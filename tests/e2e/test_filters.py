@@ -11,7 +11,7 @@ from harness import OWN_PID_NAMESPACE
 
 @pytest.fixture
 def units():
-    """Words that run a command as one of two systemd services would be run."""
+    """The cgroups of two systemd services."""
     mounts = cgroup_mounts()
     [root] = [path for _, path in mounts if path.name == "pids"] or [mounts[0][1]]
     with (
@@ -20,7 +20,7 @@ def units():
         new_cgroup(system, "wanted.service") as wanted,
         new_cgroup(system, "private.service") as private,
     ):
-        yield [shlex.join(in_cgroup(folder)) for folder in (wanted, private)]
+        yield wanted, private
 
 
 def filtered_late(profile):
@@ -47,7 +47,7 @@ def assert_no_trace(profile, name):
 
 
 def test_a_unit_is_followed_across_restarts_and_others_cost_nothing(record_matching, worker, units):
-    wanted, private = units
+    wanted, private = (shlex.join(in_cgroup(folder)) for folder in units)
     restarts = f"for i in 1 2 3; do {wanted} {worker('wanted')} 0.3; done"
     strangers = f"for i in $(seq 100); do {private} {worker('private')} 0.015; done"
     profile = record_matching('unit="wanted.service"', f"{restarts} & {strangers}; wait")
@@ -67,7 +67,7 @@ def test_a_process_is_dropped_by_its_name_until_that_changes(build, record_match
     script = f"{worker('private')} 1.5 & {build('lifetimes.c')} renames chosen; wait"
     profile = record_matching('comm=~"cho.*"', script)
     assert profile.under("before_renaming").total == 0
-    assert profile.under("after_renaming").total > 0
+    assert profile.under("after_renaming").seconds == pytest.approx(0.3, rel=0.2)
     assert_no_trace(profile, "private")
     assert filtered_late(profile) < 900
 
@@ -87,3 +87,16 @@ def test_past_the_cap_new_series_keep_their_time_under_one_name(record, worker, 
     assert len(services) == 6 and "other" in services
     assert profile.under("busy_work").seconds == pytest.approx(0.6, rel=0.15)
     assert "--max-series" in profile.log
+
+
+def test_a_name_that_was_held_for_a_moment_is_still_filtered(build, record):
+    command = [build("lifetimes.c"), "renames", "secret", "second", "third"]
+    profile = record("--match", 'comm!="secret"', "--", *command)
+    assert profile.under("after_renaming").total <= 1
+    assert profile.where(comm="second").seconds == pytest.approx(0.3, rel=0.2)
+
+
+def test_a_dropped_process_is_sampled_once_it_joins_a_wanted_unit(build, record, units):
+    command = [build("lifetimes.c"), "joins", units[0] / "cgroup.procs"]
+    profile = record("--match", 'service_name="wanted"', "--", *command)
+    assert profile.seconds == pytest.approx(0.4, rel=0.2)

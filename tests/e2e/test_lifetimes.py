@@ -143,3 +143,18 @@ def test_a_new_name_holds_from_when_it_is_set(record, lifetimes):
     ):
         labels = {(s.labels["service_name"], s.labels["comm"]) for s in profile.under(function)}
         assert labels == {("lifetimes", name)}
+
+
+def test_a_service_has_one_name_whenever_wick_came(spawn, start_record, lifetimes):
+    process = spawn(lifetimes, "renames", *["MainThread"] * 100)
+    wait_until(lambda: "Main" in Path(f"/proc/{process.pid}/comm").read_text(), "its new name")
+    recording = start_record("--pid", process.pid)
+    burn(process.pid, 0.1)
+    labels = {(s.labels["service_name"], s.labels["comm"]) for s in recording.stop()}
+    assert labels == {("lifetimes", "MainThread")}
+
+
+def test_a_jit_in_a_memfd_is_walked_like_any_other(record, lifetimes):
+    profile = record("--", lifetimes, "twice_mapped").under("before_renaming")
+    want = ["main", "twice_mapped", "memfd:jit", "before_renaming"]
+    assert profile.share(lambda s: not s.cut and s.user[-4:] == want) > 0.98, profile.describe()

@@ -87,7 +87,7 @@ def test_a_full_ring_costs_stacks_but_no_cpu_time(build, spawn, start_record):
     assert profile.stated("lost") == 0
     assert profile.seconds > 0.97 * used
     assert {sample.cut for sample in profile} == {None, "buffer full"}
-    assert profile.where(lambda sample: sample.cut).seconds > 0.5
+    assert profile.where(lambda sample: sample.cut).under("bottom").seconds > 0.5
     assert profile.where(lambda sample: not sample.cut).seconds > 0.3
 
 
@@ -120,3 +120,11 @@ def test_lost_mapping_records_are_made_up_for(build, spawn, start_record, worker
     assert {sample.labels["service_name"] for sample in later.under("later_work")} == {"later"}
     assert not any(sample.chain("lifetimes") for sample in later)
     assert not any(sample.chain("later") for sample in profile.where(thread="lifetimes"))
+
+
+def test_ticks_that_the_kernel_suppresses_are_stated(build, record):
+    profile = record("--", build("map_updates.c", "-lbpf"), 1)
+    gap = int(profile.comments[-1].removeprefix("ticks that the kernel suppressed: "))
+    missing = 999 * float(profile.stdout) - profile.total
+    assert missing > 200, "the kernel let the ticks through"
+    assert gap > 0.95 * missing

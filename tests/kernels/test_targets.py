@@ -26,7 +26,9 @@ def test_whole_host_has_kernel_threads_and_no_idle_time(guest):
     stacks.expect(r"^chains;_start;.*;spin$", at_least=1)
     kernel_only = stacks.matching(r"^[^;]+(;[^;]+_\[k\])+$")
     kernel_only.expect(r"^(kworker|loop).*;kthread_", at_least=1)
-    assert not stacks.matching(r"^swapper|;do_idle_")
+    # An idle CPU is sampled only while it serves an interrupt.
+    assert not stacks.matching(r"^swapper(?!.*(softirq|irq_exit|interrupt|_irq|sysvec))")
+    assert len(stacks.matching(r"^swapper")) < len(stacks) / 2
     assert recording.account("taken") == recording.account("delivered") == len(stacks), (
         recording.messages
     )

@@ -116,6 +116,20 @@ TEST(a_reading_of_proc_fills_gaps_and_corrects_only_from_its_own_time)
 	assert_int_equal(inode_at(&space, 30, 50), 9);
 }
 
+TEST(regions_that_are_long_gone_are_pruned)
+{
+	CLEANUP(hashmap_drop) struct hashmap files = CODE_FILE_REGISTRY;
+	CLEANUP(address_space_drop) struct address_space space = { 0 };
+	uint64_t page = 0;
+	for (; !address_space_is_cluttered(&space); page++)
+		address_space_map(&space, file_region(&files, 1 + page, page, 1, 1 + page));
+	address_space_prune(&space, &(struct mapping_facts){ 7 * PAGE, 9 * PAGE }, 1, page - 1);
+	assert_false(address_space_is_cluttered(&space));
+	assert_int_equal(files.len, 3);
+	assert_int_equal(inode_at(&space, 8, page), 9);
+	assert_int_equal(inode_at(&space, page - 1, page), page);
+}
+
 static const struct line_case {
 	const char *name, *line, *path;
 	enum code_source source;

@@ -83,7 +83,7 @@ static void assert_runs(struct fixture *fixture, pid_t pid, uint64_t time_ns, co
 			uint64_t inode)
 {
 	struct process *process = process_table_at(fixture->table, pid, time_ns);
-	assert_string_equal(process_name_at(process, time_ns), name);
+	assert_string_equal(process->invoked_as, name);
 	assert_int_equal(process_table_prepare(fixture->table, process, time_ns), 0);
 	struct region *region;
 	assert_int_equal(address_space_find(&process->space, CODE, time_ns, time_ns, &region), 0);
@@ -160,8 +160,8 @@ TEST(a_sample_shows_up_an_exec_that_was_never_reported)
 	struct process_id before = { PARENT, 4 }, after = { PARENT, 5 };
 	struct process *shell = process_table_identify(fixture.table, &before, 25);
 	struct process *other = process_table_identify(fixture.table, &after, 90);
-	assert_string_equal(shell->name, "sh");
-	assert_string_equal(other->name, "");
+	assert_string_equal(shell->invoked_as, "sh");
+	assert_string_equal(other->invoked_as, "");
 	assert_null(other->space.layout);
 	assert_ptr_equal(process_table_identify(fixture.table, &before, 26), shell);
 }

@@ -116,13 +116,47 @@ static OWN_FRAME void after_renaming(void)
 	burn(0.3);
 }
 
-/* renames NAME */
+/* renames NAME... */
 static int renames(char **arguments)
 {
 	before_renaming();
 	prctl(PR_SET_NAME, arguments[0]);
 	after_renaming();
+	while (*++arguments) {
+		prctl(PR_SET_NAME, *arguments);
+		burn(0.3);
+	}
 	return 0;
+}
+
+/* joins FILE: writes its pid there half way, as to cgroup.procs. */
+static int joins(char **arguments)
+{
+	burn(0.6);
+	FILE *members = fopen(arguments[0], "w");
+	if (!members || fprintf(members, "%d", getpid()) < 0 || fclose(members))
+		return 1;
+	burn(0.4);
+	return 0;
+}
+
+/* twice_mapped: calls through a stub with a frame pointer that lies in a memfd, as a JIT's may. */
+static OWN_FRAME int twice_mapped(char **arguments)
+{
+#ifdef __aarch64__
+	static const unsigned stub[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
+					 0xd65f03c0 };
+#else
+	static const unsigned char stub[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+#endif
+	int fd = memfd_create("jit", 0);
+	if (write(fd, stub, sizeof(stub)) < 0 || ftruncate(fd, 1L << 40))
+		return 1;
+	void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+	for (int i = 0; i < 4; i++)
+		((void (*)(void (*)(void)))code)(before_renaming);
+	/* A frame record of its own, which arm64 needs to find its way back to tables. */
+	return __builtin_frame_address(0) == NULL;
 }
 
 /* floods COMMAND...: after a byte of input, maps more than a perf ring can report, then becomes
@@ -160,9 +194,11 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*play)(char **arguments);
 	} scenes[] = {
-		{ "timed", timed },	{ "forks", forks },	{ "plugins", plugins },
-		{ "one_pid", one_pid }, { "renames", renames }, { "leaderless", leaderless },
+		{ "timed", timed },	{ "forks", forks },
+		{ "plugins", plugins }, { "one_pid", one_pid },
+		{ "renames", renames }, { "leaderless", leaderless },
 		{ "floods", floods },	{ "moves", moves },
+		{ "joins", joins },	{ "twice_mapped", twice_mapped },
 	};
 	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
 		if (strcmp(argv[1], scenes[i].name) == 0)
