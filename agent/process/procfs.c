@@ -59,10 +59,10 @@ void procfs_undo_renaming(pid_t pid, char name[THREAD_NAME_SIZE])
 	(void)snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
 	CLEANUP(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t len = read(fd, words, sizeof(words) - 1);
-	/* A script's name follows its interpreter's, and maybe one flag. */
+	/* A script's path follows its interpreter's, and maybe one flag. */
 	const char *word = words;
 	for (int i = 0; i < 3 && word < words + len; i++, word += strlen(word) + 1)
-		if (*name && !strpbrk(name, " :") &&
+		if ((!i || strchr(word, '/')) && !strpbrk(name, " :") &&
 		    strncmp(text_base_name(word), name, THREAD_NAME_SIZE - 1) == 0)
 			return;
 	/* A title such as "nginx: worker process" starts with the name; a login shell's, with a

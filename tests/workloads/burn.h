@@ -9,6 +9,8 @@
 #define OWN_FRAME __attribute__((noinline))
 #else
 #define OWN_FRAME __attribute__((noipa))
+/* Or a sample would now and then have a PLT entry among the program's own frames. */
+__attribute__((noplt)) int clock_gettime(clockid_t clock, struct timespec *now);
 #endif
 /* After a call, so that it does not become a jump. */
 #define STAY() __asm__ volatile("" ::: "memory")
