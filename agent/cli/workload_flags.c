@@ -34,10 +34,10 @@ static int set_url(const struct flag *flag, const char *text, void *field)
 
 const struct flag workload_flags[] = {
 	{ "host-root", 0, "DIR",
-	  "look under this folder for the files of container runtimes (default /proc/1/root)",
+	  "look under this folder for the files of container runtimes\n(default /proc/1/root)",
 	  set_host_root, FIELD(host_root) },
 	{ "kubernetes", 0, "auto|on|off",
-	  "watch this node's pods; auto does so inside a pod (default auto for the agent)",
+	  "watch this node's pods; auto does so inside a pod\n(default auto for the agent)",
 	  set_cluster_use, FIELD(cluster.use) },
 	{ "kubernetes-url", 0, "URL", "watch them at this API server (default the pod's)", set_url,
 	  FIELD(cluster.url) },

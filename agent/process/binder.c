@@ -11,11 +11,14 @@
 
 #define HANG_TIME (3 * SECOND)
 #define RETRY_INTERVAL (30 * SECOND)
+/* Samples that wait ask at least every second, unless the agent itself was stopped or starved. */
+#define LONGEST_PAUSE (2 * SECOND)
 
 struct binder {
 	struct library *library;
 	struct workers *openers;
 	struct watch on_progress;
+	uint64_t asked_ns, waiting_from_ns;
 	bool warned_of_access;
 };
 
@@ -78,7 +81,7 @@ static void give_up(struct binder *binder, struct region *region, int err)
 {
 	struct code_file *file = region->file;
 	region->binding = REGION_UNAVAILABLE;
-	region->retry_ns = clock_now_ns() + RETRY_INTERVAL;
+	region->retry_ns = clock_now_ns() + (err == -ETIMEDOUT ? SECOND : RETRY_INTERVAL);
 	if (file->warned)
 		return;
 	file->warned = true;
@@ -188,6 +191,16 @@ static void file_found(struct job *job, bool cancelled)
 	end_look(look, cancelled);
 }
 
+/* Whether something has taken too long since @since_ns, counting only time in which we ran. */
+static bool is_overdue(struct binder *binder, uint64_t since_ns)
+{
+	uint64_t now = clock_now_ns();
+	if (now - binder->asked_ns > LONGEST_PAUSE)
+		binder->waiting_from_ns = now;
+	binder->asked_ns = now;
+	return now - MAX(since_ns, binder->waiting_from_ns) > HANG_TIME;
+}
+
 static void start_look(struct binder *binder, struct region *region,
 		       const struct file_access *access)
 {
@@ -213,7 +226,7 @@ static void start_look(struct binder *binder, struct region *region,
 	memcpy(look->path, file->path, path_size);
 	file->opening_ns = clock_now_ns();
 	int err = workers_submit(binder->openers, &look->job);
-	if (err == -ETIMEDOUT)
+	if (err == -ETIMEDOUT && is_overdue(binder, 0))
 		give_up(binder, region, err);
 	if (err)
 		end_look(look, true);
@@ -233,7 +246,7 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 			bind_region(region, region->file->binary);
 		} else if (!region->file->opening_ns) {
 			start_look(binder, region, access);
-		} else if (clock_now_ns() - region->file->opening_ns > HANG_TIME) {
+		} else if (is_overdue(binder, region->file->opening_ns)) {
 			give_up(binder, region, -ETIMEDOUT);
 		}
 	}
