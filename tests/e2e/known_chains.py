@@ -29,6 +29,7 @@ C_SHAPES = {
     "vforks": (r"vfork\b", rf"{MAIN};vforks;\w*vfork"),
     "many_threads": ("pthread_create", rf"{MAIN};many_threads;\w*pthread_create"),
 }
+CUT_ON_ARM64 = {"long_jumps": "glibc's table for longjmp on arm64 gives no stack pointer"}
 
 
 def go(chain):

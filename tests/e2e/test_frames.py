@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from known_chains import C_SHAPES, MAIN, ONE, check_chain
+from known_chains import C_SHAPES, CUT_ON_ARM64, MAIN, ONE, check_chain
 from walks import chains_of, check_whole, on_both_paths, record_on
 
 SECONDS = 0.2
@@ -23,6 +23,8 @@ def check_shape(record, path, program, shape):
 @on_both_paths
 @pytest.mark.parametrize("shape", C_SHAPES)
 def test_shape(record, build, path, shape):
+    if platform.machine() == "aarch64" and shape in CUT_ON_ARM64:
+        pytest.skip(CUT_ON_ARM64[shape])
     check_shape(record, path, build("frames.c"), shape)
 
 

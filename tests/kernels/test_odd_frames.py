@@ -6,13 +6,13 @@ import shutil
 from collections import Counter
 
 import pytest
-from recording import record
 
 from cross import build_program, c_compiler, tool
 from debian import Archive, cached, output_of
 from images import CHECKOUT, SYSROOT_SUITE
-from known_chains import C_SHAPES, CGO_SHAPES, GO_SHAPES, check_chain
+from known_chains import C_SHAPES, CGO_SHAPES, CUT_ON_ARM64, GO_SHAPES, check_chain
 from machines import ARM64
+from recording import record
 
 WORKLOADS = CHECKOUT / "tests/workloads"
 OPTIMIZE = ["-O2", "-fomit-frame-pointer", "-pthread"]
@@ -65,6 +65,8 @@ def programs(booted):
         command = [f"CGO_ENABLED={has_c}", tool("go"), "build", "-buildvcs=false"]
         output_of("env", "-C", WORKLOADS / "go_frames", *settings, *command, "-o", folder / name)
     booted.run("cp -r /exchange/odd /tmp")
+    # Indexing is slow under emulation, so it is done once beforehand.
+    record(booted, "-- sh -c 'cd /tmp/odd; ./musl plain 0.1; ./go 0.1 compute; ./cgo 0.1 compute'")
 
 
 def chains_of(stacks):
@@ -85,10 +87,12 @@ def chains_of(stacks):
     ids=["glibc", "no tables", "musl"],
 )
 def test_c_chains_are_exact(guest, programs, flags, program, shapes):
+    if guest.kernel.architecture is ARM64:
+        shapes = [shape for shape in shapes if shape not in CUT_ON_ARM64]
     # Each shape runs under its own name, which tells their samples apart.
     guest.run(f"cd /tmp; for shape in {' '.join(shapes)}; do ln -sf odd/{program} $shape; done")
     script = "; ".join(f"/tmp/{shape} {shape} 0.6" for shape in shapes)
-    stacks = record(guest, f"{flags} -- sh -c '{script}'").stacks
+    stacks = record(guest, f"{flags} --buffer-size 32MiB -- sh -c '{script}'").stacks
     for shape in shapes:
         check_chain(chains_of(stacks.matching(f"^{shape};")), C_SHAPES[shape], at_least=5)
     stacks.without("^wick;").expect_whole(0.99)
@@ -98,7 +102,9 @@ def test_c_chains_are_exact(guest, programs, flags, program, shapes):
 @pytest.mark.parametrize("program", ["go", "cgo"])
 def test_go_chains_are_exact(guest, programs, flags, program):
     shapes = GO_SHAPES if program == "go" else CGO_SHAPES
-    stacks = record(guest, f"{flags} -- /tmp/odd/{program} 1 {' '.join(shapes)}").stacks
+    stacks = record(
+        guest, f"{flags} --buffer-size 32MiB -- /tmp/odd/{program} 1 {' '.join(shapes)}"
+    ).stacks
     for shape in shapes.values():
         check_chain(chains_of(stacks), shape, at_least=1)
     stacks.without("^wick;").expect_whole(0.995)
