@@ -16,7 +16,7 @@ from images import CHECKOUT, initramfs, kernel_files, sysroot
 from machines import Kernel
 
 # The last three make an emulated guest several times faster.
-KERNEL_ARGUMENTS = "loglevel=1 panic=-1 mitigations=off init_on_alloc=0 tsc=reliable"
+KERNEL_ARGUMENTS = "loglevel=1 panic=-1 no_timer_check mitigations=off init_on_alloc=0 tsc=reliable"
 
 # Reads job numbers from the console. A job's files are in the exchange folder.
 JOB_SERVER = """
