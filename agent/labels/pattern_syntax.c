@@ -39,6 +39,13 @@ static void copy_quoted(struct translation *t)
 	substitute(t, end ? 2 : 0, "\\E");
 }
 
+/* RE2 lets an assertion be repeated, as in ^*; PCRE2 only a group. */
+static void copy_assertion(struct translation *t, int len)
+{
+	buffer_format(t->out, "(?:%.*s)", len, t->at);
+	t->at += len;
+}
+
 static void translate_escape(struct translation *t, bool in_class)
 {
 	char c = t->at[1];
@@ -58,8 +65,9 @@ static void translate_escape(struct translation *t, bool in_class)
 				    : "[^\\t\\n\\f\\r ]");
 	else if (is_one_of(c, "pPx"))
 		copy(t, close ? (size_t)(close + 1 - t->at) : strnlen(t->at, c == 'x' ? 4 : 3));
-	else if (is_octal || !isalnum((unsigned char)c) || is_one_of(c, "afnrtdDwW") ||
-		 (!in_class && is_one_of(c, "AbBz")))
+	else if (!in_class && is_one_of(c, "AbBz"))
+		copy_assertion(t, 2);
+	else if (is_octal || !isalnum((unsigned char)c) || is_one_of(c, "afnrtdDwW"))
 		copy(t, 2);
 	else if (isdigit((unsigned char)c))
 		t->refusal = "RE2 has no backreferences; spell the text out";
@@ -145,6 +153,8 @@ const char *pattern_translate(const char *text, struct buffer *out)
 			translate_class(&t);
 		else if (*t.at == '(')
 			translate_group(&t);
+		else if (is_one_of(*t.at, "^$"))
+			copy_assertion(&t, 1);
 		else if (*t.at == '{') /* Newer versions of PCRE2 take {,3} for a repeat. */
 			substitute(&t, 1, "\\{");
 		else if (*t.at == ')' && --t.depth < 0)

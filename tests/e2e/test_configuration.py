@@ -48,6 +48,7 @@ MISTAKES = {
     "selector": ("match: unit=a", ":1: match: at character 6"),
     "no space": ("interval:1s", ":1: .* with a space after the colon"),
     "tab": ("otlp:\n\turl: x", ":2: not YAML .* spaces, not tabs"),
+    "no-break space": ("pods:\u00a0all\nhistory: no", "line 1 has a no-break space"),
     "open quote": ("\nmatch: 'a\n\n", "starts in line 2; close the quote"),
     "backslash": (RULE + '  regex: "\\d"', ":3: not YAML .* single quotes"),
     "rule key": (RULE + "  sourceLabels: [a]", ":3: sourceLabels: .* did you mean source_labels?"),

@@ -16,6 +16,21 @@ GO_SOURCE = """package main
 import ("os"; "runtime/pprof")
 func main() { pprof.Lookup("goroutine").WriteTo(os.Stdout, 0) }
 """
+CONFIG = """x-a: &a {zone: b}
+labels: {<<: [*a], c: !!str 1}
+pyroscope: {url: "http://a:1", header: ["A: b"], token_file: t}
+history: yes
+pid: [1, 2]
+match: |
+  a="b"
+relabel_configs:
+- {source_labels: [a, __meta_b], regex: '(?P<n>.*);(.*)', target_label: x$2, replacement: '${n}$$'}
+- {action: labelmap, regex: __meta_(.+)}
+- {action: hashmod, source_labels: [a], modulus: 3, target_label: h}
+- {action: uppercase, source_labels: [a], target_label: u}
+- {action: labeldrop, regex: h}
+- {action: keepequal, source_labels: [a], target_label: u}
+"""
 
 
 def elf_files(scratch: Path) -> list[Path]:
@@ -88,6 +103,11 @@ def main(folder: Path, scratch: Path) -> None:
         ],
         "spool": [b"0000000000000000001-0000000a-3.v1", b"wickpsh1" + bytes(80)],
         "walker": walks(),
+        "selector": [
+            b'{a=~"(?i)[\\\\w-.]+\\u00e9|(?P<n>x{2,3}?)", "b.c"!=\'\\101\',}\0web-1',
+            b"a!~`\\Qa\\E\\p{Greek}[^[:digit:]\\S]*\\x{41}`\0a",
+        ],
+        "config": [CONFIG.encode(), CONFIG.encode("utf-16")],
     }
     for name, seeds in corpora.items():
         (folder / name).mkdir(exist_ok=True)

@@ -4,9 +4,10 @@ FUZZ := $(BUILD)/fuzz
 FUZZERS ?= $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
 FUZZ_SECONDS ?= 60
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZED_SOURCES := agent/collect/late_walk.c agent/export/push.c agent/process/procfs.c \
-	$(filter $(addprefix agent/,base/% binary/% profile/% view/%),$(SOURCES))
-FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) $(BUILD)/obj/gen/pprof.pb-c.o
+FUZZED_SOURCES := agent/collect/late_walk.c agent/process/procfs.c \
+	$(filter $(addprefix agent/,base/% binary/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
+	export/% labels/list.c labels/pattern% labels/relabel% labels/selector.c),$(SOURCES))
+FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) $(filter $(BUILD)/obj/gen/%,$(OBJECTS))
 
 $(FUZZ)/obj/%.o: %.c | $(GENERATED)
 	$(call step,CC) $(CLANG) $(filter-out -W%,$(C_FLAGS)) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<

@@ -99,6 +99,7 @@ static const struct match {
 	{ "scripts", "\\p{Greek}+\\pL", "αβz", PATTERN_YES },
 	{ "an open quotation", "\\Qa.(", "a.(", PATTERN_YES },
 	{ "braces that repeat nothing", "a{,2}", "a{,2}", PATTERN_YES },
+	{ "a repeated anchor", "^*a$?", "a", PATTERN_YES },
 	{ "a later branch reaches the end", "a|ab", "ab", PATTERN_YES },
 	{ "too much work", "(a+)+(b|c)", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!",
 	  PATTERN_UNDECIDED },

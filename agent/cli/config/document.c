@@ -41,7 +41,22 @@ int document_refuse(const struct document *document, unsigned line, const char *
 	va_start(args, format);
 	(void)vsnprintf(problem, sizeof(problem), format, args);
 	va_end(args);
-	return log_failure(-EINVAL, "%s:%u: %s", document->path, line, problem);
+	char hint[96] = "";
+	VEC_EACH(odd, &document->odd_lines)
+		if (*odd == line || *odd + 1 == line)
+			(void)snprintf(hint, sizeof(hint),
+				       " (line %u has a no-break space; type a plain one)", *odd);
+	return log_failure(-EINVAL, "%s:%u: %s%s", document->path, line, problem, hint);
+}
+
+static void find_odd_lines(struct document *document, const char *bytes, size_t len)
+{
+	unsigned line = 1;
+	for (size_t i = 0; i + 1 < len; i++) {
+		line += bytes[i] == '\n';
+		if (memcmp(bytes + i, "\u00a0", 2) == 0)
+			vec_push(&document->odd_lines, line);
+	}
 }
 
 int document_expect(const struct document *document, const char *key, const struct node *node,
@@ -306,6 +321,7 @@ int document_parse(struct document *document, const void *bytes, size_t len)
 	if (!reader.yaml.parser_initialize(&reader.parser))
 		return log_failure(-ENOMEM, "libyaml cannot start; check the limit on memory");
 	reader.yaml.parser_set_input_string(&reader.parser, bytes, len);
+	find_odd_lines(document, bytes, len);
 	err = read_stream(&reader);
 	reader.yaml.event_delete(&reader.event);
 	reader.yaml.parser_delete(&reader.parser);
@@ -322,4 +338,5 @@ void document_drop(struct document *document)
 		free(*node);
 	}
 	vec_free(&document->nodes);
+	vec_free(&document->odd_lines);
 }

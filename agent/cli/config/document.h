@@ -31,6 +31,7 @@ struct document {
 	const char *path;	 /* Borrowed; for messages. */
 	const struct node *root; /* NULL if the file holds nothing. */
 	VEC(struct node *) nodes;
+	VEC(unsigned) odd_lines; /* Those with a no-break space, which looks like a space. */
 };
 
 /* Fills a document of which only the path is set. On failure it has logged where and why. */
