@@ -22,45 +22,50 @@ static bool is_file_key(const struct key *key)
 }
 
 /* As in Prometheus, a relative path starts at the file's folder. */
-static char *complete_path(const struct reading *reading, const struct key *key, const char *text)
+static void complete_path(const char *file, const struct flag *flag, char **text)
 {
-	const char *kind = key->flag->value, *path = reading->document->path;
+	const char *kind = flag->value;
 	bool is_path = kind && (text_starts_with(kind, "FILE") || text_starts_with(kind, "DIR"));
-	if (!is_path || !*text || *text == '/' || (strstr(kind, "|off") && !strcmp(text, "off")))
-		return NULL;
-	return must_format("%.*s%s", (int)(text_base_name(path) - path), path, text);
+	if (!is_path || !**text || **text == '/' || (strstr(kind, "|off") && !strcmp(*text, "off")))
+		return;
+	CLEANUP(memory_drop) char *relative = *text;
+	*text = must_format("%.*s%s", (int)(text_base_name(file) - file), file, relative);
 }
 
-/* @entry is a key with its value, an item of a list, or a pair of a map. */
-static int add_value(const struct reading *reading, const struct key *key,
-		     const struct entry *entry)
+static int add_text(const struct reading *reading, const struct key *key, unsigned line, char *text)
 {
-	const struct node *value = entry->value;
-	bool is_pair = key->shape == KEY_MAP, is_blank = is_pair && value->kind == NODE_NULL;
-	if (!is_blank && document_expect(reading->document, key->path, value, NODE_TEXT))
+	/* A block scalar ends in a newline that nobody means. */
+	if (text_ends_with(text, "\n"))
+		text[strlen(text) - 1] = '\0';
+	const char *file = reading->document->path;
+	CLEANUP(memory_drop) char *origin = must_format("%s:%u: %s", file, line, key->path);
+	int err = assignments_add_spelled(reading->out, FROM_FILE, key, text, origin);
+	if (!err)
+		complete_path(file, key->flag, &reading->out->items[reading->out->len - 1].text);
+	return err;
+}
+
+static int add_value(const struct reading *reading, const struct key *key, unsigned line,
+		     const struct node *value)
+{
+	if (document_expect(reading->document, key->path, value, NODE_TEXT))
 		return -EINVAL;
-	unsigned line = (entry->key ? entry->key : value)->line;
-	if (is_pair && strchr(entry->key->text, '='))
-		return document_refuse(reading->document, line,
+	CLEANUP(memory_drop) char *text = must_strdup(value->text);
+	return add_text(reading, key, line, text);
+}
+
+static int add_pair(const struct reading *reading, const struct key *key, const struct entry *pair)
+{
+	bool is_blank = pair->value->kind == NODE_NULL;
+	if (!is_blank && document_expect(reading->document, key->path, pair->value, NODE_TEXT))
+		return -EINVAL;
+	if (strchr(pair->key->text, '='))
+		return document_refuse(reading->document, pair->key->line,
 				       "%s: a name holds =; write lines like `name: value`",
 				       key->path);
-	/* A block scalar ends in a newline that nobody means. */
-	int len = is_blank ? 0 : (int)strlen(value->text) - text_ends_with(value->text, "\n");
 	CLEANUP(memory_drop)
-	char *text = must_format("%s%s%.*s", is_pair ? entry->key->text : "", is_pair ? "=" : "",
-				 len, value->text);
-	CLEANUP(memory_drop)
-	char *origin = must_format("%s:%u: %s", reading->document->path, line, key->path);
-	int err = assignments_add_spelled(reading->out, FROM_FILE, key, text, origin);
-	if (err)
-		return err;
-	char **added = &reading->out->items[reading->out->len - 1].text;
-	char *completed = *added ? complete_path(reading, key, *added) : NULL;
-	if (completed) {
-		free(*added);
-		*added = completed;
-	}
-	return 0;
+	char *text = must_format("%s=%s", pair->key->text, is_blank ? "" : pair->value->text);
+	return add_text(reading, key, pair->key->line, text);
 }
 
 static int read_value(const struct reading *reading, const struct key *key,
@@ -70,7 +75,7 @@ static int read_value(const struct reading *reading, const struct key *key,
 	if (value->kind == NODE_NULL)
 		return 0;
 	if (key->shape != KEY_MAP && (key->shape != KEY_LIST || value->kind == NODE_TEXT))
-		return add_value(reading, key, entry);
+		return add_value(reading, key, entry->key->line, value);
 	if (document_expect(reading->document, key->path, value,
 			    key->shape == KEY_MAP ? NODE_MAP : NODE_LIST))
 		return -EINVAL;
@@ -79,7 +84,8 @@ static int read_value(const struct reading *reading, const struct key *key,
 				       "%s: there are over %d values; give fewer", key->path,
 				       MAX_VALUES_OF_A_KEY);
 	VEC_EACH(item, &value->entries)
-		if (add_value(reading, key, item))
+		if (item->key ? add_pair(reading, key, item)
+			      : add_value(reading, key, item->value->line, item->value))
 			return -EINVAL;
 	return 0;
 }
