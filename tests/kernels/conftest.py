@@ -38,7 +38,10 @@ def booted(machine: Machine) -> Iterator[Guest]:
         build_workloads(machine.kernel.architecture, guest.exchange / "workloads")
         guest.run('cp "$WICK" /exchange/workloads/* /run/bin; dmesg -c')
         # Indexing is slow under emulation, and no stack is walked in the kernel until it is done.
-        record(guest, "-- sh -c 'chains vdso 200; goroutines 200'")
+        work = "chains kernel 200; chains vdso 200; goroutines 200"
+        for seconds in (0, 120):
+            if record(guest, f"-- sh -c '{work}; sleep {seconds}'").stacks.matching("vfs_read"):
+                break
         yield guest
 
 

@@ -62,6 +62,32 @@ class Recording:
         return int(found[1])
 
 
+def paused(name: str, arguments: str) -> str:
+    """A script that starts `chains` as /tmp/NAME, waiting for SIGCONT, with its pid in $NAME."""
+    return f"""
+        install -m 700 /run/bin/chains /tmp/{name}
+        /tmp/{name} {arguments} paused & {name}=$!
+        until grep -q 'State:.T' /proc/$!/status; do sleep 0.1; done
+    """
+
+
+def while_recording(arguments: str, work: str, prefix: str = "") -> str:
+    """A script that does `work` only while wick samples, so as not to slow its start and end.
+
+    With --pid, `work` must see the target end, which ends the recording.
+    """
+    return f"""
+        : >/tmp/messages
+        {prefix} {RECORD} {arguments} 2>/tmp/messages & wick=$!
+        until grep -q 'sampling at' /tmp/messages || ! kill -0 $wick; do sleep 0.2; done
+        {work}
+        {"" if "--pid" in arguments else "kill $wick"}
+        wait $wick || failed=$?
+        cat /tmp/messages >&2
+        test -z "$failed"
+    """
+
+
 def record(guest: Guest, arguments: str) -> Recording:
     return record_with(guest, f"{RECORD} {arguments}")
 

@@ -8,7 +8,7 @@ import pytest
 
 from images import CHECKOUT
 from qemu import Guest
-from recording import RECORD, record, record_with
+from recording import paused, record, record_with, while_recording
 
 SAMPLING = ["bpf", "perfmon"]
 NAMING = ["sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"]
@@ -109,14 +109,9 @@ def test_missing_capabilities_for_naming_are_limits(guest):
 
 
 def test_minimal_capabilities_name_another_users_deleted_program(guest):
-    script = f"""
-        install -m 700 /run/bin/chains /tmp/secret
-        /tmp/secret kernel 60000 &
-        until [ "$(cat /proc/$!/comm)" = secret ]; do sleep 0.1; done
-        rm /tmp/secret
-        {as_nobody(SAMPLING + NAMING)} {RECORD} -d 2s -p $!
-        kill $!
-    """
+    work = "kill -CONT $secret; wait $secret"
+    script = paused("secret", "kernel 2000") + "rm /tmp/secret"
+    script += while_recording("--pid $secret", work, prefix=as_nobody(SAMPLING + NAMING))
     with sysctl(guest, "perf_event_paranoid", 2):
         stacks = record_with(guest, script).stacks
     stacks.expect(r"^secret;_start;.*;read_zeros;.*;vfs_read_\[k\]")

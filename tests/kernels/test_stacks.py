@@ -2,7 +2,7 @@
 
 import pytest
 
-from recording import RECORD, record, record_with
+from recording import paused, record, record_with, while_recording
 
 START = r"^chains;_start;__libc_start_main[^;]*;[^;]+;main;outer;middle;inner"
 # A sample may also fall into the signal that ends the work, or into an interrupt.
@@ -51,10 +51,10 @@ def test_lazy_binding(guest):
 
 
 def test_running_process_is_whole_from_its_first_sample(guest):
-    script = f"chains leaf 60000 & {RECORD} -d 2s -p $!; kill $!"
-    stacks = record_with(guest, script).stacks
-    stacks.expect(";spin")
-    stacks.expect_all(CHAINS["leaf"][1] + ENDING)
+    script = while_recording("--pid $old", "kill -CONT $old; wait $old")
+    stacks = record_with(guest, paused("old", "leaf 1000") + script).stacks
+    stacks.expect(r"^old;_start;.*;main;outer;middle;inner;spin")
+    stacks.expect_whole(0.99)
 
 
 def test_short_lived_processes_are_whole(guest):

@@ -1,6 +1,8 @@
 """What is sampled, and what is not."""
 
-from recording import RECORD, record, record_with
+import shlex
+
+from recording import paused, record, record_with, while_recording
 
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 # Two copies of one program, whose samples differ by name.
@@ -9,17 +11,15 @@ COPIES = "cp /run/bin/chains /tmp/wanted; cp /run/bin/chains /tmp/other"
 
 def test_whole_host_has_kernel_threads_and_no_idle_time(guest):
     # A loop device's requests are served by kernel threads.
+    work = "dd if=/dev/zero of=$disk bs=1M count=128 oflag=direct; chains leaf 500; sleep 1"
     script = f"""
         modprobe loop
-        truncate -s 32M /tmp/disk
+        truncate -s 128M /tmp/disk
         disk=$(losetup -f)
         losetup $disk /tmp/disk
-        while dd if=/dev/zero of=$disk bs=1M count=32 oflag=direct; do sleep 0.1; done 2>/dev/null &
-        writer=$!
-        chains leaf 600000 &
-        {RECORD} -d 3s
-        kill $writer $!
+        {while_recording("", work)}
         losetup -d $disk
+        rm /tmp/disk
     """
     recording = record_with(guest, script)
     stacks = recording.stacks
@@ -37,10 +37,9 @@ def test_whole_host_has_kernel_threads_and_no_idle_time(guest):
 def test_pid_target_includes_later_children_and_nothing_else(guest):
     script = f"""
         {COPIES}
-        /tmp/other leaf 60000 & other=$!
-        bash -c 'while :; do /tmp/wanted leaf 200; done' & shell=$!
-        {RECORD} -d 3s --pid $shell
-        kill $other $shell
+        bash -c 'kill -STOP $$; /tmp/wanted leaf 1000; true' & shell=$!
+        until grep -q 'State:.T' /proc/$shell/status; do sleep 0.1; done
+        {while_recording("--pid $shell", "/tmp/other leaf 500; kill -CONT $shell; wait $shell")}
     """
     stacks = record_with(guest, script).stacks
     stacks.expect("^wanted;.*;spin")
@@ -48,14 +47,13 @@ def test_pid_target_includes_later_children_and_nothing_else(guest):
 
 
 def test_cgroup_target_includes_nested_cgroups_and_nothing_else(guest):
+    work = "/tmp/other leaf 500; kill -CONT $wanted; wait $wanted"
     script = f"""
         {COPIES}
+        {paused("wanted", "leaf 1000")}
         mkdir -p /sys/fs/cgroup/service/nested
-        /tmp/other leaf 60000 & other=$!
-        /tmp/wanted leaf 60000 & wanted=$!
         echo $wanted >/sys/fs/cgroup/service/nested/cgroup.procs
-        {RECORD} -d 2s --cgroup /sys/fs/cgroup/service
-        kill $other $wanted
+        {while_recording("--cgroup /sys/fs/cgroup/service", work)}
     """
     stacks = record_with(guest, script).stacks
     stacks.expect(";spin")
@@ -63,12 +61,14 @@ def test_cgroup_target_includes_nested_cgroups_and_nothing_else(guest):
 
 
 def test_pid_namespace_hides_the_outside(guest):
+    work = "echo >/tmp/go; unshare --pid --fork /tmp/wanted leaf 1000"
     script = f"""
         {COPIES}
-        /tmp/other leaf 60000 &
-        unshare --pid --fork --mount-proc sh -c \\
-            'unshare --pid --fork /tmp/wanted leaf 60000 & {RECORD} -d 2s'
-        kill $!
+        mkfifo /tmp/go
+        (read -r _ </tmp/go; /tmp/other leaf 1000) &
+        unshare --pid --fork --mount-proc sh -ec {shlex.quote(while_recording("", work))}
+        wait $!
+        rm /tmp/go
     """
     stacks = record_with(guest, script).stacks
     stacks.expect("^wanted;_start;.*;spin")

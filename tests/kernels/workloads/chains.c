@@ -1,5 +1,5 @@
 /*
- * Usage: chains MODE MILLISECONDS
+ * Usage: chains MODE MILLISECONDS [paused]
  * Spends that much CPU time below main > outer > middle > inner, in the way that MODE names.
  */
 #include <fcntl.h>
@@ -122,8 +122,10 @@ static void end_work(int number)
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
+	if (argc < 3)
 		return 2;
+	if (argc > 3)
+		raise(SIGSTOP);
 	after_cpu_time(ITIMER_PROF, atol(argv[2]), SIGPROF, end_work);
 	outer(argv[1]);
 	return 0;
