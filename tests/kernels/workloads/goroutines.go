@@ -1,4 +1,4 @@
-// Usage: goroutines MILLISECONDS
+// Usage: goroutines CPU_MILLISECONDS
 // Computes, allocates and reads the clock below main.main > main.outer. The last two run partly
 // on the thread's own stack.
 package main
@@ -6,6 +6,7 @@ package main
 import (
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -35,9 +36,15 @@ func readClock() {
 	}
 }
 
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 //go:noinline
-func outer(end time.Time) {
-	for time.Now().Before(end) {
+func outer(limit time.Duration) {
+	for cpuTime() < limit {
 		compute()
 		allocate()
 		readClock()
@@ -46,5 +53,5 @@ func outer(end time.Time) {
 
 func main() {
 	milliseconds, _ := strconv.Atoi(os.Args[1])
-	outer(time.Now().Add(time.Duration(milliseconds) * time.Millisecond))
+	outer(time.Duration(milliseconds) * time.Millisecond)
 }
