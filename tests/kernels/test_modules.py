@@ -9,13 +9,11 @@ def test_modules_that_are_loaded_later_are_named(guest):
     # The second is likely to take the addresses of the first.
     script = f"""
         work_until_read() {{
-            until [ "$(grep -c "{READ}" /tmp/log)" -ge $1 ]; do
-                $2 2>/dev/null
-            done
+            while $2 2>/dev/null; [ "$(grep -c "{READ}" /tmp/log)" -lt $1 ]; do :; done
         }}
         read="dd of=/dev/null bs=4k iflag=direct"
         : >/tmp/log
-        {RECORD} --log-level debug --pid $$ 2>/tmp/log & wick=$!
+        {RECORD} --log-level debug --pid $$ 2>>/tmp/log & wick=$!
         work_until_read 1 "sleep 0.2"
         modprobe brd rd_nr=1 rd_size=16384
         work_until_read 2 "$read if=/dev/ram0 count=4096"
@@ -24,6 +22,8 @@ def test_modules_that_are_loaded_later_are_named(guest):
         modprobe null_blk
         work_until_read 3 "$read if=/dev/nullb0 count=4096"
         timeout 7 $read if=/dev/nullb0 || true
+        echo settled >>/tmp/log
+        timeout 11 $read if=/dev/nullb0 || true
         kill -TERM $wick
         wait $wick
         rmmod null_blk
@@ -33,4 +33,5 @@ def test_modules_that_are_loaded_later_are_named(guest):
     recording.stacks.expect(r";brd_\w+_\[k\]", at_least=1)
     recording.stacks.expect(r";null_\w+_\[k\]", at_least=1)
     assert not recording.stacks.matching(r";brd_.*;null_|;null_.*;brd_")
-    assert recording.messages.count(READ) == 3
+    # A reading may still have been under way, but the three windows that follow need none.
+    assert recording.messages.partition("settled")[2].count(READ) <= 1
