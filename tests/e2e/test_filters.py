@@ -5,17 +5,15 @@ import shlex
 
 import pytest
 
-from containers import cgroup_mounts, in_cgroup, new_cgroup
+from containers import in_cgroup, labelling_hierarchy, new_cgroup
 from harness import OWN_PID_NAMESPACE
 
 
 @pytest.fixture
 def units():
     """The cgroups of two systemd services."""
-    mounts = cgroup_mounts()
-    [root] = [path for _, path in mounts if path.name == "pids"] or [mounts[0][1]]
     with (
-        new_cgroup(root) as top,
+        new_cgroup(labelling_hierarchy()) as top,
         new_cgroup(top, "system.slice") as system,
         new_cgroup(system, "wanted.service") as wanted,
         new_cgroup(system, "private.service") as private,
