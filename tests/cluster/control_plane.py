@@ -7,8 +7,8 @@ import subprocess
 import urllib.error
 import urllib.request
 
+from delivery.tls import Authority
 from harness import run, wait_until
-from kubernetes_api import make_certificate
 
 ETCD = "http://127.0.0.1:2379"
 CORE = "/api/v1/namespaces/default"
@@ -38,7 +38,8 @@ class ControlPlane:
 
     def __init__(self, folder):
         self.folder, self.token = folder, secrets.token_hex(16)
-        self.ca_file, self.key_file = make_certificate(folder)
+        self.authority = Authority(folder)
+        self.ca_file = self.authority.ca_cert
         assert run("openssl", "genrsa", "-out", folder / "accounts.key").returncode == 0
         (folder / "users.csv").write_text(f"{self.token},admin,1,system:masters\n")
         (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
@@ -60,8 +61,8 @@ class ControlPlane:
             "advertise-address": "127.0.0.1",
             "endpoint-reconciler-type": "none",
             "service-cluster-ip-range": "10.96.0.0/24",
-            "tls-cert-file": self.ca_file,
-            "tls-private-key-file": self.key_file,
+            "tls-cert-file": self.authority.server_cert,
+            "tls-private-key-file": self.authority.server_key,
             "service-account-key-file": "accounts.key",
             "service-account-signing-key-file": "accounts.key",
             "service-account-issuer": "https://localhost",

@@ -3,13 +3,13 @@
 import contextlib
 import json
 import re
-import signal
 
 from containers import labels_under
-from control_plane import open_url
 from harness import wait_until
 from kubernetes_api import FakeApi
 from pods import NODE, Node, labels_of, new_pod
+
+from .control_plane import open_url
 
 PODS = "/api/v1/pods?fieldSelector=spec.nodeName%3D{}&resourceVersion={}"
 WATCH = PODS + "&watch=true&allowWatchBookmarks=true&timeoutSeconds=300"
@@ -47,7 +47,7 @@ def test_wick_follows_pods_through_refusal_rotation_and_a_restart(cluster, spawn
         wait_for_log("status 401")
         missed = cluster.add(new_pod("search"))
         token_file.write_text(second_token := cluster.new_token("wick"))
-        wait_for_log("Stale file handle.*listed 2 pods")
+        wait_for_log("must be listed again.*listed 2 pods")
         node.run(missed, worker("third"))
         profile = recording.stop()
 
@@ -82,11 +82,13 @@ def answers(server, age):
     wait_until(lambda: int(first_line(PODS.format(node, 0))[1]["metadata"]["resourceVersion"]) >= int(version), "the cache")
     found["list"] = first_line(PODS.format(node, 0))
     version = found["list"][1]["metadata"]["resourceVersion"]
-    server.delete(pod)
+    # Within a minute, a change on one node gives the watches of the others a bookmark.
+    with open_url(server, server.token, WATCH.format("node-4", version)) as elsewhere:
+        server.delete(pod)
+        if isinstance(server, FakeApi):
+            server.bookmark()
+        found["BOOKMARK"] = elsewhere.status, json.loads(elsewhere.readline())
     found["DELETED"] = first_line(WATCH.format(node, version))
-    if isinstance(server, FakeApi):
-        server.publish("BOOKMARK", {"metadata": {}}, None)
-    found["BOOKMARK"] = first_line(WATCH.format("node-4", version))
     age()
     found["ERROR"] = first_line(WATCH.format(node, version))
     return found

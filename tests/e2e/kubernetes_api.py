@@ -12,19 +12,12 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from harness import run, wait_until
+from delivery.tls import Authority
+from harness import wait_until
 
 LIST_KEYS = {"fieldSelector", "resourceVersion"}
 WATCH_KEYS = LIST_KEYS | {"watch", "allowWatchBookmarks", "timeoutSeconds"}
 REASONS = {401: "Unauthorized", 403: "Forbidden", 410: "Expired", 429: "TooManyRequests"}
-
-
-def make_certificate(folder):
-    certificate, key = folder / "ca.crt", folder / "server.key"
-    words = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    assert run(*words.split(), *names, "-out", certificate, "-keyout", key).returncode == 0
-    return certificate, key
 
 
 def failure(code, message):
@@ -128,9 +121,10 @@ class Handler(BaseHTTPRequestHandler):
 class FakeApi(ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.ca_file, key = make_certificate(folder)
+        authority = Authority(folder)
+        self.ca_file = authority.ca_cert.rename(folder / "ca.crt")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.ca_file, key)
+        context.load_cert_chain(authority.server_cert, authority.server_key)
         self.socket = context.wrap_socket(self.socket, True, do_handshake_on_connect=False)
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.token_file = folder / "token"
@@ -172,6 +166,7 @@ class FakeApi(ThreadingHTTPServer):
             self.publish("DELETED", pod, pod["spec"]["nodeName"])
 
     def bookmark(self):
+        """Only on request: a real server sends none while the cluster's pods stay as they are."""
         self.publish("BOOKMARK", {"metadata": {}}, None)
         wait_until(lambda: self.version in self.versions_told, "the bookmark to be sent")
 

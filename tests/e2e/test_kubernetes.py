@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from containers import labels_under
+from delivery.tls import Authority
 from harness import WICK, wait_until
-from kubernetes_api import FakeApi, make_certificate
+from kubernetes_api import FakeApi
 from pods import NODE, Node, labels_of, new_pod
 
 
@@ -149,7 +150,7 @@ def test_a_refusal_is_explained_without_the_token(api, follow, status, header, r
 
 def test_a_server_that_is_not_trusted_gets_no_request(api, follow, tmp_path):
     (tmp_path / "other").mkdir()
-    api.ca_file, _ = make_certificate(tmp_path / "other")
+    api.ca_file = Authority(tmp_path / "other").ca_cert
     recording = follow()
     wait_until(lambda: "check --kubernetes-ca-file" in recording.log.read_text(), "a warning")
     assert not api.requests

@@ -96,13 +96,12 @@ static int watch_pods(struct cluster *cluster, struct api_outcome *outcome)
 	if (cluster->accepted_ns && clock_now_ns() - cluster->accepted_ns >= SHORTEST_GOOD_WATCH_NS)
 		cluster->setbacks = 0;
 
-	log_debug("the watch of pods ended at version %s: status %ld, %s", cluster->feed.version,
-		  outcome->status, strerror(-err));
-
 	/* 410 means that our version is too old, and 504 may mean that it is too new. */
 	bool stale = err == -ESTALE || outcome->status == 410;
 	if (stale || err == -EBADMSG || outcome->status == 504)
 		*cluster->feed.version = '\0';
+	log_debug("the watch of pods has ended%s",
+		  *cluster->feed.version ? "" : ", and they must be listed again");
 	/* Watches get cut. Only if the next request fails too is there something to tell. */
 	return stale || (cluster->accepted_ns && err != -EBADMSG) ? 0 : err;
 }

@@ -12,7 +12,7 @@
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 #define MAX_NODE_LEN 253
-/* The server sends a bookmark every minute. */
+/* The server sends a bookmark every minute, unless no pod of the cluster has changed. */
 #define DEFAULT_SILENCE_NS (150 * SECOND)
 
 static const char *variable(const char *name)
