@@ -65,6 +65,11 @@ void cgroups_free(struct cgroups *cgroups)
 	free(cgroups);
 }
 
+const struct workloads *cgroups_workloads(const struct cgroups *cgroups)
+{
+	return cgroups->workloads;
+}
+
 static struct workload *open_workload(const struct cgroups *cgroups,
 				      const struct cgroup_record *record)
 {

@@ -20,6 +20,7 @@ int cgroups_new(struct loop *loop, const struct workload_options *options,
 		struct kernel_filter filter, uint64_t own_id, struct watch on_change,
 		struct cgroups **ret);
 void cgroups_free(struct cgroups *cgroups);
+const struct workloads *cgroups_workloads(const struct cgroups *cgroups);
 
 void cgroups_add(struct cgroups *cgroups, const struct cgroup_record *record);
 /* NULL if the kernel's word of it was lost. */

@@ -65,6 +65,10 @@ void labeler_set_policy(struct labeler *labeler, struct label_policy *policy)
 	labeler->policy = *policy;
 	*policy = (struct label_policy){ 0 };
 	labeler->policy_version++;
+	if (labeler->policy.pods != PODS_ALL &&
+	    !workloads_watch_pods(cgroups_workloads(labeler->cgroups)))
+		log_warning(
+			"--pods sees no pod's annotation without the Kubernetes API; give --kubernetes on in a pod, or --kubernetes-url");
 	labeler->cap.limit =
 		labeler->policy.max_series ? labeler->policy.max_series : DEFAULT_MAX_SERIES;
 	cgroups_restore_all(labeler->cgroups);

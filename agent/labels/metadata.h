@@ -9,8 +9,7 @@
 /* A value costs up to 250 bytes once parsed, however few it took as text. */
 #define MAX_JSON_VALUES 65536
 
-/* -EBADMSG if malformed, -EFBIG past MAX_JSON_VALUES. The parser's message, which quotes, is lost.
- */
+/* -EBADMSG if malformed, -EFBIG past MAX_JSON_VALUES. It never quotes @text. */
 int metadata_parse(const char *text, size_t len, json_t **ret);
 
 static inline void json_drop(json_t **owner)

@@ -14,8 +14,8 @@
 #define READING_PATIENCE_NS (2 * SECOND)
 /* After that the workload goes by what is known, and the search goes on for a slow host's sake. */
 #define MAX_READINGS 10
-/* A pod's status has a new container's id within seconds, but never a sandbox's or a nested one's.
- */
+#define READINGS_BEFORE_TELLING 6
+/* A pod's status soon has a new container's id, but never a sandbox's or a nested one's. */
 #define STATUS_PATIENCE_NS (20 * SECOND)
 
 struct workloads {
@@ -25,7 +25,7 @@ struct workloads {
 	char *host_root;
 	struct watch on_change, timer;
 	LIST_HEAD(, workload) open;
-	bool warned;
+	int explained_err; /* The last reason given for a lack of files. */
 };
 
 struct workload {
@@ -129,25 +129,32 @@ static uint64_t patience_ends_ns(const struct workload *workload, uint64_t now)
 	return workload->state == WORKLOAD_AWAITING_POD && now < end_ns ? end_ns : 0;
 }
 
+static const char *remedy_for(int err)
+{
+	if (err == -EACCES)
+		return "give wick CAP_DAC_READ_SEARCH";
+	return err == -ENOENT ? "if the host's files are mounted elsewhere, give --host-root"
+			      : "check the files that docs/labels.md lists";
+}
+
 static void explain_lack_of_files(struct workload *workload, int err)
 {
-	enum log_level level = workload->owner->warned ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING;
-	workload->owner->warned = true;
-	const char *remedy = err == -EACCES
-				     ? "give wick CAP_DAC_READ_SEARCH"
-				     : "if wick does not see the host's files, give --host-root";
+	/* A container that is gone has no files either, so that alone is no cause for alarm. */
+	enum log_level level = err == -ENOENT ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING;
+	if (workload->owner->explained_err == err)
+		level = LOG_LEVEL_DEBUG;
+	workload->owner->explained_err = err;
 	log_write(level, "cannot name the container in %s from its runtime's files: %s; %s",
-		  label_list_get(&workload->local, META_CGROUP_PATH), strerror(-err), remedy);
+		  label_list_get(&workload->local, META_CGROUP_PATH), strerror(-err),
+		  remedy_for(err));
 }
 
 static void plan_next_reading(struct workload *workload, int err)
 {
-	if (++workload->nr_readings == MAX_READINGS) {
-		/* A container that is gone has no files either, which is no cause for alarm. */
-		if (err != -ENOENT)
-			explain_lack_of_files(workload, err);
+	if (++workload->nr_readings == READINGS_BEFORE_TELLING && lacks_container(workload))
+		explain_lack_of_files(workload, err);
+	if (workload->nr_readings == MAX_READINGS)
 		return;
-	}
 	workload->next_reading_ns =
 		clock_now_ns() + (FIRST_RETRY_NS << (workload->nr_readings - 1));
 	wake_at(workload->owner, workload->next_reading_ns);
@@ -264,6 +271,11 @@ void workloads_free(struct workloads *workloads)
 	loop_cancel_timer(workloads->loop, &workloads->timer);
 	free(workloads->host_root);
 	free(workloads);
+}
+
+bool workloads_watch_pods(const struct workloads *workloads)
+{
+	return workloads->cluster;
 }
 
 struct workload *workload_open(struct workloads *workloads, const char *cgroup_path)

@@ -32,13 +32,15 @@ int workloads_new(struct loop *loop, const struct workload_options *options, str
 void workloads_free(struct workloads *workloads);
 DEFINE_DROP(workloads)
 
+/* Whether the Kubernetes API is in use. Without it no pod has annotations. */
+bool workloads_watch_pods(const struct workloads *workloads);
+
 /* @cgroup_path runs from the hierarchy's true root. The cgroup may be gone already. */
 struct workload *workload_open(struct workloads *workloads, const char *cgroup_path);
 void workload_close(struct workload *workload);
 
 enum workload_state workload_state(const struct workload *workload);
-/* Has service_name, unless only the program's name is left to go by. Kept after the workload ends.
- */
+/* Has service_name, unless only the program's name is left to go by. Outlasts the cgroup. */
 const struct label_list *workload_labels(const struct workload *workload);
 /* Changes whenever the state or the labels do. */
 uint64_t workload_version(const struct workload *workload);

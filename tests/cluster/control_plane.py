@@ -44,7 +44,12 @@ class ControlPlane:
         (folder / "users.csv").write_text(f"{self.token},admin,1,system:masters\n")
         (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
         self.etcd = self.launch(
-            "etcd", {"listen-client-urls": ETCD, "advertise-client-urls": ETCD, "listen-peer-urls": "http://127.0.0.1:2380"}
+            "etcd",
+            {
+                "listen-client-urls": ETCD,
+                "advertise-client-urls": ETCD,
+                "listen-peer-urls": "http://127.0.0.1:2380",
+            },
         )
         self.start()
         self.add_account("default")
@@ -108,7 +113,9 @@ class ControlPlane:
         self.call("POST", f"{RBAC}/clusterroles", {**named, "rules": [rule]})
         role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": account}
         subject = {"kind": "ServiceAccount", "namespace": "default", "name": account}
-        self.call("POST", f"{RBAC}/clusterrolebindings", {**named, "roleRef": role, "subjects": [subject]})
+        self.call(
+            "POST", f"{RBAC}/clusterrolebindings", {**named, "roleRef": role, "subjects": [subject]}
+        )
 
     def add(self, pod):
         path = f"{CORE}/pods/{self.call('POST', f'{CORE}/pods', pod)['metadata']['name']}"
@@ -122,5 +129,6 @@ class ControlPlane:
         return [
             event
             for event in events
-            if event["stage"] == "RequestReceived" and event["user"]["username"].endswith(f":{account}")
+            if event["stage"] == "RequestReceived"
+            and event["user"]["username"].endswith(f":{account}")
         ]

@@ -15,18 +15,27 @@ PODS = "/api/v1/pods?fieldSelector=spec.nodeName%3D{}&resourceVersion={}"
 WATCH = PODS + "&watch=true&allowWatchBookmarks=true&timeoutSeconds=300"
 
 
-def test_wick_follows_pods_through_refusal_rotation_and_a_restart(cluster, spawn, start_record, worker, tmp_path):
+def test_wick_follows_pods_through_refusal_rotation_and_a_restart(
+    cluster, spawn, start_record, worker, tmp_path
+):
     cluster.add_account("wick")
     token_file = tmp_path / "token"
     token_file.write_text(first_token := cluster.new_token("wick"))
     listed = cluster.add(new_pod("till"))
     cluster.add(new_pod("elsewhere", node="node-2"))
-    access = {"url": cluster.url, "token-file": token_file, "ca-file": cluster.ca_file, "node": NODE}
+    access = {
+        "url": cluster.url,
+        "token-file": token_file,
+        "ca-file": cluster.ca_file,
+        "node": NODE,
+    }
     flags = [f"--kubernetes-{key}={value}" for key, value in access.items()]
 
     with contextlib.ExitStack() as stack:
         node = Node(spawn, stack)
-        recording = start_record(*flags, "--host-root", tmp_path, "--log-level", "debug", "--pid", node.shell.pid)
+        recording = start_record(
+            *flags, "--host-root", tmp_path, "--log-level", "debug", "--pid", node.shell.pid
+        )
 
         def wait_for_log(pattern):
             wait_until(lambda: re.search(pattern, recording.log.read_text(), re.S), pattern, 120)
@@ -62,7 +71,11 @@ def test_wick_follows_pods_through_refusal_rotation_and_a_restart(cluster, spawn
 def has_shape_of(real, fake):
     """Whether all that the stand-in says is there in the real answer too, with the same types."""
     if isinstance(fake, dict):
-        return all(key in real and has_shape_of(real[key], value) for key, value in fake.items() if value != {})
+        return all(
+            key in real and has_shape_of(real[key], value)
+            for key, value in fake.items()
+            if value != {}
+        )
     if isinstance(fake, list):
         return len(real) == len(fake) and all(map(has_shape_of, real, fake))
     return type(real) is type(fake)
@@ -79,7 +92,12 @@ def answers(server, age):
     pod = server.add(new_pod("compared", node=node))
     found = {"refused": first_line(PODS.format(node, 0), "wrong")}
     version = pod["metadata"]["resourceVersion"]
-    wait_until(lambda: int(first_line(PODS.format(node, 0))[1]["metadata"]["resourceVersion"]) >= int(version), "the cache")
+    wait_until(
+        lambda: (
+            int(first_line(PODS.format(node, 0))[1]["metadata"]["resourceVersion"]) >= int(version)
+        ),
+        "the cache",
+    )
     found["list"] = first_line(PODS.format(node, 0))
     version = found["list"][1]["metadata"]["resourceVersion"]
     # Within a minute, a change on one node gives the watches of the others a bookmark.

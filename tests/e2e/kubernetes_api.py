@@ -46,7 +46,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def begin(self, status, headers=()):
         self.send_response(status)
-        for header in (("Content-Type", "application/json"), ("Transfer-Encoding", "chunked"), *headers):
+        for header in (
+            ("Content-Type", "application/json"),
+            ("Transfer-Encoding", "chunked"),
+            *headers,
+        ):
             self.send_header(*header)
         self.end_headers()
 
@@ -61,7 +65,9 @@ class Handler(BaseHTTPRequestHandler):
         pairs = parse_qsl(url.query, keep_blank_values=True)
         query, verb = dict(pairs), "watch" if ("watch", "true") in pairs else "list"
         assert url.path == "/api/v1/pods"
-        assert sorted(key for key, _ in pairs) == sorted(WATCH_KEYS if verb == "watch" else LIST_KEYS)
+        assert sorted(key for key, _ in pairs) == sorted(
+            WATCH_KEYS if verb == "watch" else LIST_KEYS
+        )
         field, node = query["fieldSelector"].split("=")
         assert field == "spec.nodeName" and node
         version = int(query["resourceVersion"])
@@ -183,4 +189,6 @@ class FakeApi(ThreadingHTTPServer):
     def wait_for_newest_watch(self):
         """Until a watch has been granted that starts at the present version."""
         wanted = ("watch", 200, self.version)
-        wait_until(lambda: wanted in [(r.verb, r.status, r.version) for r in self.requests], "a watch")
+        wait_until(
+            lambda: wanted in [(r.verb, r.status, r.version) for r in self.requests], "a watch"
+        )

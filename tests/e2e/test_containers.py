@@ -3,12 +3,20 @@
 import json
 import secrets
 import shlex
+import signal
 import subprocess
 import uuid
 
 import pytest
 
-from containers import cgroup_tree, in_cgroup, labelling_hierarchy, labels_under, make_bundle, new_cgroup
+from containers import (
+    cgroup_tree,
+    in_cgroup,
+    labelling_hierarchy,
+    labels_under,
+    make_bundle,
+    new_cgroup,
+)
 from harness import OWN_PID_NAMESPACE
 
 
@@ -78,19 +86,19 @@ def test_two_binaries_at_one_path_get_their_own_names_and_labels(host, record, w
     assert not any("hunter2" in text for text in [*profile.strings, profile.log])
 
 
-def test_a_container_that_exits_keeps_its_labels(host, record, worker):
-    """One loses its files when it exits. The other gets its first file only then."""
-    removed = host.containerd(worker("first"), "job-a", "step", "tools:1")
+def test_a_container_that_is_gone_before_wick_looks_has_labels(host, spawn, start_record, worker):
     own_id = secrets.token_hex(32)
-    logged = host.bundle("bundle", worker("second"), f"kubepods/pod{uuid.uuid4()}/{own_id}")
-    (host.root / "var/log/containers").mkdir(parents=True)
-    log = host.root / f"var/log/containers/job-b_batch_report-{own_id}.log"
-    script = f"({removed}; rm -r {host.root}/run) & {logged}; touch {log}; wait"
-    profile = record("--host-root", host.root, "--", "sh", "-c", script)
+    container = host.bundle("bundle", worker("first"), f"kubepods/pod{uuid.uuid4()}/{own_id}")
+    host.write(f"var/log/containers/job-b_batch_report-{own_id}.log")
+    target = spawn("sh", "-c", f"read go; {container}", stdin=subprocess.PIPE)
+    recording = start_record("--host-root", host.root, "--pid", target.pid)
+    recording.process.send_signal(signal.SIGSTOP)
+    target.communicate("\n")
+    recording.process.send_signal(signal.SIGCONT)
 
-    assert labels_under(profile, "first_work").items() >= {("pod", "job-a"), ("image", "tools")}
-    late = profile.where(service_name="report", namespace="batch", pod="job-b", container="report")
-    assert late.where(comm="server").seconds == pytest.approx(0.4, rel=0.2)
+    profile = recording.wait()
+    named = profile.where(service_name="report", namespace="batch", pod="job-b", container="report")
+    assert named.where(comm="server").total == profile.where(comm="server").total > 50, profile.log
 
 
 def test_a_private_cgroup_namespace_hides_nothing(host, spawn, start_record, worker):
@@ -110,5 +118,7 @@ def test_the_hosts_files_are_found_through_process_1(host, record, worker):
     container = host.docker(worker("first"), "stock", "stock:2.0")
     hidden = """unshare --mount sh -c 'umount /var/lib && exec "$@"' sh "$@"; exit $?"""
     script = f"mount --bind {host.root}/var/lib /var/lib && {hidden}"
-    profile = record("--", "sh", "-c", container, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", script, "sh"])
+    profile = record(
+        "--", "sh", "-c", container, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", script, "sh"]
+    )
     assert labels_under(profile, "first_work")["container"] == "stock"

@@ -32,7 +32,12 @@ def follow(api, node, start_record, tmp_path):
     """Records the node. Its runtime has no files, so that every label comes from the API."""
 
     def start(*flags, name=NODE):
-        access = {"url": api.url, "token-file": api.token_file, "ca-file": api.ca_file, "node": name}
+        access = {
+            "url": api.url,
+            "token-file": api.token_file,
+            "ca-file": api.ca_file,
+            "node": name,
+        }
         words = [f"--kubernetes-{key}={value}" for key, value in access.items()]
         words += ["--host-root", tmp_path, "--log-level", "debug", "--pid", node.shell.pid]
         return start_record(*words, *flags)
@@ -158,7 +163,9 @@ def test_a_server_that_is_not_trusted_gets_no_request(api, follow, tmp_path):
 
 def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record, tmp_path):
     account = "/var/run/secrets/kubernetes.io/serviceaccount"
-    mount = f"mount -t tmpfs none /var/run/ && mkdir -p {account} && mount --bind {tmp_path} {account}"
+    mount = (
+        f"mount -t tmpfs none /var/run/ && mkdir -p {account} && mount --bind {tmp_path} {account}"
+    )
     in_pod = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
     variables = {"SERVICE_HOST": "127.0.0.1", "SERVICE_PORT": str(api.server_port)}
     environment = os.environ | {f"KUBERNETES_{key}": value for key, value in variables.items()}
@@ -166,7 +173,9 @@ def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record,
 
     def agent(*flags):
         words = ["--pid", node.shell.pid, "--data-dir", tmp_path / "data", "--listen", "off"]
-        process = spawn(*in_pod, WICK, "agent", *words, *flags, env=environment, stderr=subprocess.PIPE)
+        process = spawn(
+            *in_pod, WICK, "agent", *words, *flags, env=environment, stderr=subprocess.PIPE
+        )
         start = list(itertools.takewhile(lambda line: "sampling at" not in line, process.stderr))
         return process, "".join(start)
 
@@ -178,3 +187,7 @@ def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record,
 
     agent()
     assert [(r.node, r.status) for r in api.wait_for(2)] == [("node-7", 200)] * 2
+
+
+def test_an_opt_out_that_cannot_be_seen_is_warned_of(record, worker):
+    assert "--kubernetes-url" in record("--pods", "opt-out", "--", worker("first"), 0.02).log

@@ -77,7 +77,7 @@ static int add_token(struct transfer *transfer, const char *path)
 	CLEANUP(buffer_drop) struct buffer text = { 0 };
 	CLEANUP(fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	int err = fd < 0 ? -errno : file_read_fd(fd, MAX_TOKEN_SIZE, &text);
-	if (err)
+	if (err || !text.data)
 		return PROBLEM(transfer, -EIO,
 			       "cannot read the token file: %s; check --kubernetes-token-file",
 			       strerror(-err));

@@ -13,8 +13,7 @@
 #define PODS_OF_NODE "/api/v1/pods?fieldSelector=spec.nodeName%%3D%s"
 #define FIRST_BACKOFF_NS (500 * MILLISECOND)
 #define MAX_BACKOFF_NS (40 * SECOND)
-/* A server that accepts each watch and ends it at once gets no more requests than one that fails.
- */
+/* A server that ends each watch at once gets no more requests than one that fails. */
 #define SHORTEST_GOOD_WATCH_NS (10 * SECOND)
 #define SHORTEST_WATCH_SECONDS 300
 #define LIST_LIMIT_NS (2 * MINUTE)

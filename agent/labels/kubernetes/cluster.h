@@ -1,5 +1,4 @@
-/* Keeps a store of this node's pods up to date, with one list and one watch on a thread of its own.
- */
+/* Keeps a store of this node's pods up to date: one list and one watch, on its own thread. */
 #pragma once
 #include "base/loop.h"
 #include "labels/kubernetes/options.h"

@@ -12,8 +12,7 @@ struct feed {
 
 void feed_begin_list(struct feed *feed);
 void feed_begin_watch(struct feed *feed);
-/* 0, -EBADMSG, -ESTALE for an event that asks for a new list, or -EBUSY for one that asks to wait.
- */
+/* 0 or -EBADMSG; -ESTALE if an event asks for a new list, and -EBUSY if it asks to wait. */
 int feed_take(struct feed *feed, const char *bytes, size_t len);
 /* After the last byte; -EBADMSG if that was no whole list of pods. */
 int feed_end_list(struct feed *feed);

@@ -153,8 +153,7 @@ bool pod_store_copy(struct pod_store *store, const struct cgroup_path *cgroup,
 	copy->serial = entry->serial;
 	label_list_drop(&copy->pod);
 	label_list_merge(&copy->pod, &entry->pod->labels);
-	/* Only once: when the pod's image is changed, a container that runs still has the old one.
-	 */
+	/* Only once: a running container keeps its image when the pod is given another. */
 	const struct label_list *container = pod_container(entry->pod, cgroup->container_id);
 	if (container && !copy->container.len)
 		label_list_merge(&copy->container, container);

@@ -20,7 +20,10 @@ static bool describe_bundle(struct search *search, const char *tasks, const char
 	notes_describe(search->labels, notes);
 	metadata_offer_image(search->labels, metadata_text(notes, "io.kubernetes.cri.image-name"));
 	notes_offer_name(search->labels, metadata_text(notes, "nerdctl/name"));
-	return config;
+	/* Docker's bundles name nothing, and other readers may know more. */
+	return *label_list_get(search->labels, LABEL_CONTAINER) ||
+	       *label_list_get(search->labels, META_CONTAINER_NAME) ||
+	       *label_list_get(search->labels, META_CONTAINER_SANDBOX);
 }
 
 static bool search_namespaces(struct search *search, const char *state_folder)

@@ -20,8 +20,7 @@ static const struct {
 	{ "com.docker.compose.service", LABEL_WORKLOAD, "ComposeService" },
 };
 
-/* Docker and Podman call an unnamed container ADJECTIVE_SURNAME, and record nowhere that they did.
- */
+/* Docker and Podman call an unnamed container ADJECTIVE_SURNAME, and do not say that they did. */
 static const char adjectives[] =
 	" admiring adoring affectionate agitated amazing angry awesome beautiful blissful bold boring"
 	" brave busy charming clever compassionate competent condescending confident cool cranky"
@@ -86,8 +85,7 @@ void notes_describe(struct label_list *labels, const json_t *notes)
 		if (*value && known_notes[i].workload_kind)
 			metadata_offer(labels, LABEL_WORKLOAD_KIND, known_notes[i].workload_kind);
 	}
-	/* A pod's sandbox holds its namespaces, and is none of the containers that its owner wrote.
-	 */
+	/* A pod's sandbox holds its namespaces, and is none of its own containers. */
 	if (strcmp(metadata_text(notes, "io.kubernetes.cri.container-type"), "sandbox") == 0 ||
 	    strcmp(metadata_text(notes, "io.kubernetes.container.name"), "POD") == 0) {
 		label_list_set(labels, META_CONTAINER_SANDBOX, "true");

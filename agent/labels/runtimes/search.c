@@ -75,8 +75,7 @@ static int open_host_root(const char *host_root)
 
 static bool describe_container(struct search *search)
 {
-	/* Docker comes first: it runs its containers through containerd, which knows less of them.
-	 */
+	/* The kubelet's logs come last, since they name no image. */
 	static const struct {
 		const char *runtime;
 		bool (*describe)(struct search *search);

@@ -28,8 +28,7 @@ bool podman_describe(struct search *search);
 bool kubelet_describe_container(struct search *search);
 bool kubelet_describe_pod(struct search *search);
 
-/* Offers what the kubelet, Compose and their like noted among a container's labels or annotations.
- */
+/* Offers what the kubelet, Compose and their like noted in labels or annotations. */
 void notes_describe(struct label_list *labels, const json_t *notes);
 /* Offers @name as the container's, unless it was made up for this one run. */
 void notes_offer_name(struct label_list *labels, const char *name);
