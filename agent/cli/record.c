@@ -254,6 +254,8 @@ static int record(struct record_settings *settings, char **command)
 	}
 	if (start_recording(&recording, &settings->collector))
 		return EXIT_FAILURE;
+	if (*command)
+		collector_await_process(recording.collector, recording.command.pid);
 	status = *command ? command_release(&recording.command) : 0;
 	if (status)
 		return status;

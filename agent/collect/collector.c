@@ -320,6 +320,12 @@ void collector_set_policy(struct collector *collector, struct label_policy *poli
 	labeler_set_policy(collector->parts.labeler, policy);
 }
 
+void collector_await_process(struct collector *collector, pid_t pid)
+{
+	while (process_table_is_reading(collector->parts.processes, pid))
+		loop_run_once(collector->loop);
+}
+
 void collector_finish(struct collector *collector)
 {
 	collector->finishing = true;

@@ -36,6 +36,9 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 /* Takes @policy over. It holds for every sample that is not in a window yet. */
 void collector_set_policy(struct collector *collector, struct label_policy *policy);
 
+/* Runs the loop until the mappings of @pid, a target from the start, have been read. */
+void collector_await_process(struct collector *collector, pid_t pid);
+
 /* Stops sampling, and runs the loop until the last window is delivered. */
 void collector_finish(struct collector *collector);
 

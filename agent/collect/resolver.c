@@ -112,8 +112,10 @@ static void await_region(struct resolver *resolver, struct pending *pending)
 	struct region *region = placement->awaited;
 	bool is_new_file =
 		!region->file->binary || binary_state(region->file->binary) == BINARY_PENDING;
-	if (pending->miss && !pending->awaited && is_new_file && !pending->process->misses)
+	if (pending->miss && is_new_file && !pending->process->opened_ahead) {
+		pending->process->opened_ahead = true;
 		open_files_ahead(placement, pending->miss);
+	}
 	region_share(region);
 	region_release(pending->awaited);
 	pending->awaited = region;

@@ -22,6 +22,7 @@ struct process {
 	bool reading, unreadable;
 
 	unsigned misses;
+	bool opened_ahead;
 };
 
 struct process *process_new(pid_t pid, uint64_t started_ns);

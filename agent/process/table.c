@@ -375,6 +375,12 @@ void process_table_forget(struct process_table *table, uint64_t drained_ns, uint
 		process_release(hashmap_remove(&table->newest, pid));
 }
 
+bool process_table_is_reading(const struct process_table *table, pid_t pid)
+{
+	const struct process *process = newest(table, pid);
+	return process && process->reading;
+}
+
 size_t process_table_size(const struct process_table *table)
 {
 	return table->size;

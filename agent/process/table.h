@@ -45,4 +45,5 @@ void process_table_recheck(struct process_table *table, struct process *process)
  * need its mappings back to @resolved_ns.
  */
 void process_table_forget(struct process_table *table, uint64_t drained_ns, uint64_t resolved_ns);
+bool process_table_is_reading(const struct process_table *table, pid_t pid);
 size_t process_table_size(const struct process_table *table);
