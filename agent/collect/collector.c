@@ -164,6 +164,8 @@ static void end_round(struct collector *collector, struct window *next)
 	report->account.lost[LOSS_COUNTS_FULL] +=
 		tally.counts_full[parity] - drained->counts_full[parity];
 	report->account.suppressed_ticks += cpu_events_take_suppressed(collector->cpus);
+	report->account.ticks += tally.ticks - drained->ticks;
+	drained->ticks = tally.ticks;
 	drained->taken[parity] = tally.taken[parity];
 	drained->counts_full[parity] = tally.counts_full[parity];
 

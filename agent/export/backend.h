@@ -14,6 +14,17 @@ struct sent_type {
 	const char *type, *name;
 };
 
+/* What went into a request. */
+struct decoded {
+	struct profile *profile;
+	struct label_rules labels;
+	char *type_name;
+};
+
+/* Takes a label of a request's series: __name__ is the type's name, and other reserved ones go. */
+void decoded_add_label(struct decoded *decoded, const char *name, const char *value);
+bool decoded_set_pprof(struct decoded *decoded, const void *gzipped, size_t len);
+
 struct backend {
 	const char *name;    /* In flags, variables, metrics and the spool's path. */
 	const char *title;   /* In --help. */
@@ -30,6 +41,8 @@ struct backend {
 
 	/* Appends the request message for @part. */
 	void (*encode)(const struct part *part, const char *type_name, struct buffer *out);
+	/* Undoes encode(). False for any other message, which may leave @out half filled. */
+	bool (*decode)(const void *message, size_t len, struct decoded *out);
 	/* Optional: whether the message in a successful reply refuses the profile, and why. */
 	bool (*refuses)(const void *message, size_t len, struct buffer *reason);
 };

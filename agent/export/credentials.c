@@ -182,10 +182,13 @@ int credentials_read(const struct endpoint *endpoint, struct credentials *out,
 void credentials_hide(const struct credentials *credentials, char *text)
 {
 	const struct buffer *secrets = &credentials->secrets;
+	/* One secret may be a part of another, so all are looked for in the text as it came. */
+	CLEANUP(secret_drop) struct buffer whole = { 0 };
+	buffer_append_text(&whole, text);
 	for (size_t at = 0, len; at < secrets->len; at += len + 1) {
 		const char *secret = secrets->data + at;
 		len = strlen(secret);
-		for (char *found = text; (found = strstr(found, secret)); found += len)
-			memset(found, '*', len);
+		for (const char *found = whole.data; (found = strstr(found, secret)); found += len)
+			memset(text + (found - whole.data), '*', len);
 	}
 }

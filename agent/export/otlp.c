@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/protobuf.h"
-#include "export/backend.h"
+#include "export/otlp_decode.h"
 
 #define EXPORT "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
 #define BUILD_ID_KEY "process.executable.build_id.gnu"
@@ -181,7 +181,7 @@ static void describe_resource(const struct part *part, struct resource *resource
 		const char *name = part->labels[i].name;
 		Otlp__KeyValue *pair = resource->pair_list[i] = &resource->pairs[i];
 		otlp__key_value__init(pair);
-		pair->key = (char *)(strcmp(name, LABEL_SERVICE) ? name : "service.name");
+		pair->key = (char *)(strcmp(name, LABEL_SERVICE) ? name : OTLP_SERVICE_KEY);
 		resource->values[i] = text_value(part->labels[i].value);
 		pair->value = &resource->values[i];
 	}
@@ -240,5 +240,6 @@ const struct backend otlp_backend = {
 	.limits = { 16000, MIB },
 	.max_age_ns = HOUR,
 	.encode = encode,
+	.decode = otlp_decode,
 	.refuses = refuses,
 };

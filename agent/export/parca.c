@@ -35,6 +35,20 @@ static void encode(const struct part *part, const char *type_name, struct buffer
 	protobuf_append(out, &request.base);
 }
 
+static bool decode(const void *message, size_t len, struct decoded *out)
+{
+	Parca__WriteRawRequest *request = parca__write_raw_request__unpack(NULL, len, message);
+	const Parca__Series *series = request && request->n_series == 1 ? request->series[0] : NULL;
+	bool good = series && series->labels && series->n_samples == 1 &&
+		    decoded_set_pprof(out, series->samples[0]->gzipped_pprof.data,
+				      series->samples[0]->gzipped_pprof.len);
+	for (size_t i = 0; good && i < series->labels->n_labels; i++)
+		decoded_add_label(out, series->labels->labels[i]->name,
+				  series->labels->labels[i]->value);
+	parca__write_raw_request__free_unpacked(request, NULL);
+	return good;
+}
+
 const struct backend parca_backend = {
 	.name = "parca",
 	.title = "Parca",
@@ -46,4 +60,5 @@ const struct backend parca_backend = {
 	.limits = { UINT32_MAX, 3 * MIB },
 	.max_age_ns = 24 * HOUR,
 	.encode = encode,
+	.decode = decode,
 };

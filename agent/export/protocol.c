@@ -117,13 +117,24 @@ static void judge_success(const struct backend *backend, const void *message, si
 	out->result = refused ? PUSH_REJECTED : PUSH_DELIVERED;
 }
 
+/*
+ * A web server answers 400 to a missing client certificate or to plain HTTP on its TLS port: nginx
+ * and Apache with a page, and Go's with a sentence. No backend has seen the profile then.
+ */
+static bool is_turned_away(const struct http_response *response)
+{
+	CLEANUP(memory_drop) char *type = find_header(response->headers.data, "content-type");
+	return (type && strstr(type, "html")) ||
+	       strstr(response->body.data, "HTTP request to an HTTPS server");
+}
+
 /* A wrong address or wrong credentials are not the profile's fault, so it is kept for later. */
 static void judge_http_error(const struct http_response *response, bool is_protobuf,
 			     struct verdict *out)
 {
 	long status = response->status;
 	out->too_large = status == 413;
-	if (status == 400 || status == 413 || status == 422)
+	if ((status == 400 && !is_turned_away(response)) || status == 413 || status == 422)
 		out->result = PUSH_REJECTED;
 	else
 		out->result = status == 429 ? PUSH_THROTTLED : PUSH_FAILED;

@@ -38,6 +38,21 @@ static void encode(const struct part *part, const char *type_name, struct buffer
 	protobuf_append(out, &request.base);
 }
 
+static bool decode(const void *message, size_t len, struct decoded *out)
+{
+	Pyroscope__PushRequest *request = pyroscope__push_request__unpack(NULL, len, message);
+	bool good = request && request->n_series == 1 && request->series[0]->n_samples == 1;
+	if (good) {
+		const Pyroscope__Series *series = request->series[0];
+		for (size_t i = 0; i < series->n_labels; i++)
+			decoded_add_label(out, series->labels[i]->name, series->labels[i]->value);
+		ProtobufCBinaryData pprof = series->samples[0]->gzipped_pprof;
+		good = decoded_set_pprof(out, pprof.data, pprof.len);
+	}
+	pyroscope__push_request__free_unpacked(request, NULL);
+	return good;
+}
+
 const struct backend pyroscope_backend = {
 	.name = "pyroscope",
 	.title = "Pyroscope",
@@ -49,4 +64,5 @@ const struct backend pyroscope_backend = {
 	.limits = { 16000, MIB },
 	.max_age_ns = HOUR,
 	.encode = encode,
+	.decode = decode,
 };

@@ -9,14 +9,14 @@
 #include "export/sender.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/gzip.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "export/flight.h"
+#include "export/request.h"
 #include "export/spool.h"
 
 #define NEVER UINT64_MAX
@@ -84,18 +84,7 @@ static void spool_all_due(struct sender *sender, uint64_t by_ns)
 static void take_part(void *context, const struct part *part)
 {
 	struct sender *sender = context;
-	const struct backend *backend = sender->endpoint->backend;
-	struct push push = { { part->profile->time_ns, random_u64(),
-			       MIN(part->samples, UINT32_MAX) } };
-	text_printable(push.service, sizeof(push.service), part->service);
-	backend->encode(part, sender->type_name, &push.message);
-	if (backend->gzipped) {
-		CLEANUP(buffer_drop) struct buffer plain = push.message;
-		push.message = (struct buffer){ 0 };
-		gzip_compress(plain.data, plain.len, &push.message);
-	}
-	buffer_shrink(&push.message);
-
+	struct push push = request_make(sender->endpoint->backend, part, sender->type_name);
 	vec_push(&sender->fresh, { push, clock_now_ns() + sender->delay_ns });
 	sender->tally->fresh_bytes += push.message.len;
 	while (sender->tally->fresh_bytes > sender->options->queue_bytes)
@@ -131,20 +120,34 @@ static void note_delivery(struct sender *sender, const struct flight *flight)
 	sender->replay_ns = 0;
 }
 
-static void note_rejection(struct sender *sender, const struct push *push,
-			   const struct verdict *verdict)
+/* True if the halves of @push now wait in the spool. */
+static bool make_smaller(struct sender *sender, const struct push *push)
 {
-	sender->tally->samples[FATE_REJECTED] += push->key.samples;
-	tally_note(sender->tally, &sender->tally->delivery, verdict->reason.data);
-	log_warning("%s rejected %" PRIu32 " samples of %s: %s", sender->name, push->key.samples,
-		    push->service, verdict->reason.data);
 	uint64_t smaller = MAX(push->message.len / 2, MIN_PART_BYTES);
-	if (verdict->too_large && smaller < sender->limits.bytes) {
+	if (smaller < sender->limits.bytes) {
 		sender->limits.bytes = smaller;
 		log_warning(
 			"%s: profiles are now split at %s; raise the server's limit, or set --%s-max-size",
 			sender->name, format_size(smaller).text, sender->name);
 	}
+	struct push halves[2];
+	if (!request_halve(sender->endpoint->backend, push, halves))
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(halves); i++)
+		spool_add(sender->spool, &halves[i], false);
+	sender->replay_ns = 0;
+	return true;
+}
+
+static void note_rejection(struct sender *sender, const struct push *push,
+			   const struct verdict *verdict)
+{
+	if (verdict->too_large && make_smaller(sender, push))
+		return;
+	sender->tally->samples[FATE_REJECTED] += push->key.samples;
+	tally_note(sender->tally, &sender->tally->delivery, verdict->reason.data);
+	log_warning("%s rejected %" PRIu32 " samples of %s: %s", sender->name, push->key.samples,
+		    push->service, verdict->reason.data);
 }
 
 static void log_outage(struct sender *sender, const struct verdict *verdict, uint64_t now)

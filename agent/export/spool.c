@@ -11,9 +11,9 @@
 #include "export/shelf.h"
 
 /*
- * A strike is a failure of a push that had failed before, with a delivery in between. An outage
- * therefore gives none, however long it lasts, and a profile that the server chokes on is let go.
- * One that is only throttled stays until it is too old.
+ * A setback is a failure of a push that had failed before, with a delivery in between, so an outage
+ * gives none, however long it lasts. Unless it was throttled it is a strike too, and a profile that
+ * the server chokes on is let go.
  */
 #define MAX_STRIKES 20
 
@@ -21,7 +21,7 @@ struct entry {
 	struct push_key key;
 	struct push *unsaved; /* NULL once it is on disk. */
 	uint32_t failed_turn; /* Zero if never. */
-	uint32_t blocks : 24, strikes : 6, lent : 1, gone : 1;
+	uint32_t blocks : 20, setbacks : 5, strikes : 5, lent : 1, gone : 1;
 };
 
 struct spool {
@@ -254,7 +254,7 @@ static uint64_t rank_of(const struct spool *spool, const struct entry *entry)
 		return UINT64_MAX;
 	if (entry->failed_turn > spool->delivered_turn)
 		return (uint64_t)entry->failed_turn + MAX_STRIKES;
-	return entry->strikes;
+	return entry->setbacks;
 }
 
 static struct entry *choose(const struct spool *spool)
@@ -303,8 +303,10 @@ void spool_settle(struct spool *spool, struct push_key key, enum push_result res
 		entry--;
 	entry->lent = false;
 	spool->nr_lent--;
-	if (entry->failed_turn && entry->failed_turn <= spool->delivered_turn)
-		entry->strikes = MIN(entry->strikes + 1, MAX_STRIKES - (result == PUSH_THROTTLED));
+	if (entry->failed_turn && entry->failed_turn <= spool->delivered_turn) {
+		entry->setbacks = MIN(entry->setbacks + 1, MAX_STRIKES);
+		entry->strikes += result != PUSH_THROTTLED;
+	}
 	entry->failed_turn = ++spool->turn;
 	if (push_is_done(result))
 		discard(spool, entry);

@@ -50,11 +50,14 @@ static uint64_t time_since(const struct progress *progress, uint64_t moment_ns, 
 }
 
 static void judge_sampling(struct health *health, const struct progress *progress,
-			   uint64_t patience_ns, uint64_t now_ns)
+			   uint64_t patience_ns, uint64_t period_ns, uint64_t now_ns)
 {
 	const struct account *last = &progress->last;
 	uint64_t no_window_ns = time_since(progress, progress->last_window_ns, now_ns);
 	uint64_t no_sample_ns = time_since(progress, progress->last_sample_ns, now_ns);
+	/* An idle CPU ticks too. Only windows that have come can show that there were none. */
+	uint64_t no_tick_ns = time_since(progress, progress->last_tick_ns,
+					 MAX(progress->last_window_ns, progress->started_ns));
 	uint64_t lost = account_lost(last);
 	health->live = !progress->started_ns || no_window_ns <= patience_ns + STALL_GRACE;
 	if (!progress->started_ns)
@@ -62,6 +65,10 @@ static void judge_sampling(struct health *health, const struct progress *progres
 	else if (!health->live)
 		add_stage(health, "sampling", STAGE_FAILING, "no window for %s; restart the agent",
 			  format_duration(no_window_ns).text);
+	else if (no_tick_ns > patience_ns + 2 * period_ns)
+		add_stage(health, "sampling", STAGE_FAILING,
+			  "no timer tick has reached the sampler for %s; run `wick check`",
+			  format_duration(no_tick_ns).text);
 	else if (lost)
 		add_stage(health, "sampling",
 			  2 * lost > last->taken ? STAGE_FAILING : STAGE_DEGRADED,
@@ -122,7 +129,8 @@ struct health health_judge(struct status *status, uint64_t now_ns)
 {
 	struct health health = { .ready = true };
 	struct progress progress = status_progress(status);
-	judge_sampling(&health, &progress, PATIENCE_WINDOWS * status->interval_ns, now_ns);
+	judge_sampling(&health, &progress, PATIENCE_WINDOWS * status->interval_ns,
+		       SECOND / status->frequency, now_ns);
 	judge_stacks(&health, &progress.last);
 	pthread_mutex_lock(&status->exporter->lock);
 	VEC_EACH(outlet, &status->exporter->outlets)

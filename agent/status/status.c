@@ -19,6 +19,8 @@ void status_note_window(struct status *status, const struct window_report *repor
 	progress->last_window_ns = clock_now_ns();
 	if (report->account.taken)
 		progress->last_sample_ns = progress->last_window_ns;
+	if (report->account.ticks)
+		progress->last_tick_ns = progress->last_window_ns;
 	progress->last = report->account;
 	account_add(&progress->total, &report->account);
 	memcpy(progress->tables, report->tables, sizeof(progress->tables));

@@ -6,7 +6,7 @@
 /* Moments are on clock_now_ns(). */
 struct progress {
 	uint64_t started_ns; /* Zero until sampling runs. */
-	uint64_t windows, last_window_ns, last_sample_ns;
+	uint64_t windows, last_window_ns, last_sample_ns, last_tick_ns;
 	struct account total, last;
 	struct table_use tables[NR_TABLES];
 	uint64_t reloads, failed_reloads;

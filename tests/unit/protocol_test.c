@@ -31,6 +31,10 @@ static const struct answer_case {
 	{ "a login page", PYROSCOPE, 200, "content-type: text/html\r\n", BYTES("<html>"),
 	  PUSH_FAILED, "check the URL" },
 	{ "invalid", PYROSCOPE, 400, "", BYTES("too old"), PUSH_REJECTED, "HTTP 400: too old" },
+	{ "an expired client certificate", PYROSCOPE, 400, "Content-Type: text/html\r\n",
+	  BYTES("<h1>The SSL certificate error</h1>"), PUSH_FAILED, "certificate" },
+	{ "plain HTTP to a TLS port", PYROSCOPE, 400, "",
+	  BYTES("Client sent an HTTP request to an HTTPS server.\n"), PUSH_FAILED, "HTTPS" },
 	{ "too large", PYROSCOPE, 413, "", BYTES(""), PUSH_REJECTED, "HTTP 413", true },
 	{ "throttled", PYROSCOPE, 429, "", BYTES(""), PUSH_THROTTLED, "HTTP 429" },
 	{ "a stale token", PYROSCOPE, 401, "", BYTES(""), PUSH_FAILED, "credentials" },
@@ -155,4 +159,13 @@ TEST_EACH(base64, const struct base64_case *c, base64_cases)
 	base64_decode(c->encoded, &decoded);
 	assert_string_equal(encoded.data, c->encoded);
 	assert_string_equal(decoded.data, c->name);
+}
+
+TEST(a_secret_is_hidden_though_it_holds_a_shorter_one)
+{
+	CLEANUP(credentials_drop) struct credentials credentials = { 0 };
+	buffer_append(&credentials.secrets, BYTES("7\0key-172\0"));
+	char text[] = "tenant 7 has no key-172";
+	credentials_hide(&credentials, text);
+	assert_string_equal(text, "tenant * has no *******");
 }

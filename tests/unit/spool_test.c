@@ -120,7 +120,7 @@ TEST(a_push_that_always_fails_steps_back_and_is_let_go)
 	assert_int_equal(rig.tally.samples[FATE_REJECTED], 1);
 }
 
-TEST(a_push_that_is_only_throttled_stays)
+TEST(throttling_does_not_count_against_a_push)
 {
 	CLEANUP(rig_drop) struct rig rig;
 	rig_start(&rig, MIB);
@@ -130,6 +130,9 @@ TEST(a_push_that_is_only_throttled_stays)
 		spool_note_delivery(rig.spool);
 		replay(&rig, 1, "a", "a");
 	}
+	rig.failure = PUSH_FAILED;
+	spool_note_delivery(rig.spool);
+	replay(&rig, 2, "a", "aa");
 }
 
 TEST(lends_each_push_to_one_taker)

@@ -105,12 +105,36 @@ def test_more_stacks_than_pyroscope_takes_are_split(make_agent, make_fake, spawn
         assert by_window(fake.profiles) == agent.kept_windows()
 
 
+def test_a_request_that_is_too_large_arrives_in_pieces(make_agent, make_fake, spawn, branches):
+    routes = {"pyroscope": "http", "parca": "grpc", "otlp": "http"}
+    fakes = {name: make_fake(protocol) for name, protocol in routes.items()}
+    for fake in fakes.values():
+        fake.intercept = lambda request, fake=fake: (
+            len(request.message) > len(fake.requests[0].message) / 2
+            and Answer(413, "received message larger than max")
+        )
+    target = spawn(branches, "30")
+    flags = ["--history", "-F", "4999", "--interval", "1m", "--shutdown-timeout", "2m"]
+    agent = make_agent(*flags_for(routes, fakes), *flags, targets=[target]).start()
+    burn(target.pid, 0.3)
+    agent.stop()
+    ((start_ns, stacks),) = agent.kept_windows().items()
+    for name, fake in fakes.items():
+        assert len(fake.profiles) >= 2 and min(p.time_ns for p in fake.profiles) == start_ns
+        assert sum((profile.stacks for profile in fake.profiles), Counter()) == stacks
+        assert {(p.type, p.labels["service_name"]) for p in fake.profiles} == {
+            (TYPES[name], "branches")
+        }
+    assert "rejected" not in agent.log and not agent.spooled()
+
+
 def test_a_size_limit_on_the_way_is_learned(make_agent, fake, spawn, branches):
     fake.intercept = lambda request: len(request.message) > 20000 and Answer(413, "too large")
     flags = ["--otlp", fake.url, "-F", "4999", "--interval", "300ms"]
     agent = make_agent(*flags, targets=[spawn(branches, "30")]).start()
     agent.wait_for_log("otlp: profiles are now split at .* --otlp-max-size")
     agent.wait_for_windows(1)
+    agent.wait_for_empty_spool()
     rejected = agent.metric("wick_pushes_total", result="rejected")
     agent.wait_for_metric(len(fake.profiles) + 5, "wick_pushes_total", result="delivered")
     assert agent.metric("wick_pushes_total", result="rejected") == rejected
