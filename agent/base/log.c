@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,6 +20,7 @@
 #define BURST 10
 #define PACE (30 * SECOND)
 #define MAX_SOURCES 128
+#define READER_PATIENCE_MS 500
 
 struct source {
 	const char *format;
@@ -34,6 +37,8 @@ static _Atomic enum log_format line_format;
 static char progress[160];
 static struct source sources[MAX_SOURCES];
 static _Atomic uint64_t suppressed;
+static _Atomic bool may_drop;
+static bool reader_stalled;
 
 void log_set_level(enum log_level level)
 {
@@ -43,6 +48,11 @@ void log_set_level(enum log_level level)
 void log_set_format(enum log_format format)
 {
 	line_format = format;
+}
+
+void log_drop_when_stalled(void)
+{
+	may_drop = true;
 }
 
 bool log_enabled(enum log_level level)
@@ -82,6 +92,15 @@ static bool admit(const char *format, uint64_t *ret_held_back)
 	*ret_held_back = source->held_back;
 	source->held_back = 0;
 	return true;
+}
+
+/* Waits only once for a reader that has stopped reading. */
+static bool has_room(void)
+{
+	struct pollfd out = { STDERR_FILENO, POLLOUT };
+	reader_stalled = may_drop && !poll(&out, 1, reader_stalled ? 0 : READER_PATIENCE_MS);
+	suppressed += reader_stalled;
+	return !reader_stalled;
 }
 
 static void write_text(enum log_level level, const char *printable, uint64_t held_back)
@@ -131,7 +150,7 @@ void log_write(enum log_level level, const char *format, ...)
 	pthread_mutex_lock(&lock);
 	uint64_t held_back = 0;
 	bool limited = level <= LOG_LEVEL_WARNING && !log_enabled(LOG_LEVEL_DEBUG);
-	if (!limited || admit(format, &held_back))
+	if (has_room() && (!limited || admit(format, &held_back)))
 		(line_format == LOG_FORMAT_JSON ? write_json : write_text)(level, printable,
 									   held_back);
 	pthread_mutex_unlock(&lock);

@@ -26,6 +26,8 @@ extern const char *const log_format_names[];
 
 void log_set_level(enum log_level level);
 void log_set_format(enum log_format format);
+/* From now on, lines that nobody reads are dropped and counted, so that they hold up no thread. */
+void log_drop_when_stalled(void);
 bool log_enabled(enum log_level level);
 /* @format is a literal: its address tells one place in the code from another. */
 PRINTF_LIKE(2) void log_write(enum log_level level, const char *format, ...);

@@ -155,8 +155,9 @@ int agent_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	agent.opener = opener;
 
-	/* A log reader that goes away must not end the agent. */
+	/* A log reader that goes away must not end the agent, nor one that hangs stop it. */
 	(void)signal(SIGPIPE, SIG_IGN);
+	log_drop_when_stalled();
 	CLEANUP(loop_drop) struct loop *loop = NULL;
 	CLEANUP(signals_drop) struct signals *signals = NULL;
 	int err = loop_new(&loop);

@@ -177,7 +177,7 @@ static void describe_agent(struct page *page, struct status *status)
 	VEC_EACH(stage, &health.stages)
 		SERIES(page, stage->state, "stage", stage->name);
 	add_single(page, "wick_suppressed_logs_total", log_suppressed(),
-		   "Log lines that the rate limit held back.");
+		   "Log lines held back by the rate limit or a stalled reader.");
 
 	struct footprint used = footprint_measure();
 	add_single(page, "process_start_time_seconds", seconds(status->launched_wall_ns),

@@ -1,6 +1,8 @@
 """Metrics, health and the log."""
 
+import fcntl
 import json
+import os
 import re
 import signal
 import socket
@@ -112,3 +114,20 @@ def test_json_logs_and_levels(make_agent, fake):
     for line in lines:
         assert line["level"] == "warning"
         assert datetime.strptime(line["time"], "%Y-%m-%dT%H:%M:%S.%f%z").year >= 2025
+
+
+def test_a_log_that_nobody_reads_stops_nothing(make_agent, fake):
+    agent = make_agent("--pyroscope", fake.url)
+    agent.log_path.touch()
+    reader, writer = os.pipe()
+    with open(reader, "rb") as unread, open(writer, "wb", buffering=0) as log:
+        size = fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)
+        log.write(bytes(size))
+        agent.process = subprocess.Popen(agent.command, stderr=log)
+        wait_until(lambda: len(fake.profiles) >= 3, "profiles")
+        unread.read(size)
+        seen = len(fake.profiles)
+        wait_until(lambda: len(fake.profiles) >= seen + 3, "more profiles")
+        agent.stop()
+        log.close()
+        assert b" samples in " in unread.read()
