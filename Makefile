@@ -1,4 +1,4 @@
-# `make` builds build/wick. Each tests/*/targets.mk and tools/targets.mk adds its own targets.
+# `make` builds build/wick. Each targets.mk under deploy, tests and tools adds its own targets.
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -36,7 +36,7 @@ step = $(QUIET)mkdir -p $(@D) && printf '  %-6s %s\n' $(1) $@ &&
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install uninstall clean
+.PHONY: all clean
 
 all: $(BUILD)/wick
 
@@ -66,14 +66,8 @@ $(BUILD)/bpf/%.linked: $(BUILD)/bpf/%.o
 $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.linked
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-install: $(BUILD)/wick
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/wick
-
-uninstall:
-	rm -f $(DESTDIR)$(PREFIX)/bin/wick
-
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tools/targets.mk tests/*/targets.mk)
+include $(wildcard tools/targets.mk deploy/targets.mk tests/*/targets.mk)
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)

@@ -79,7 +79,7 @@
 #kubernetes_ca_file: /etc/wick/kubernetes-ca.pem
 #kubernetes_node: node-1
 
-#cache_dir: /var/lib/wick/cache       # indexes of binaries; or off
+#cache_dir: /var/lib/wick/cache       # indexes of binaries, or off; under systemd /var/cache/wick
 #cache_size: 512MiB
 #demangle: short                      # or full, or none
 #debuginfod: off                      # or URLs, separated by spaces

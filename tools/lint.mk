@@ -1,5 +1,5 @@
 # `make lint` checks every file, or those under FILES. Stamps keep it from checking a file twice.
-FILES ?= .ci agent bpf tests tools
+FILES ?= .ci agent bpf deploy tests tools
 LINT := $(BUILD)/lint
 VENV := $(BUILD)/venv
 CLANG_FORMAT ?= $(call tool,clang-format)

@@ -77,6 +77,7 @@ def test_defaults(make_agent, busy):
         "-p",
         str(busy.pid),
     ]
+    del agent.env["CACHE_DIRECTORY"]
     agent.start()
     assert "sampling at 19 Hz in windows of 10s; data in /var/lib/wick\n" in agent.log
     assert agent.port == 7171
