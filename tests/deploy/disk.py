@@ -7,7 +7,10 @@ from pathlib import Path
 from debian import CACHE, KEYRING, cached, mirrors, output_of
 from images import digest
 
-BASE_PACKAGES = ("systemd", "systemd-sysv", "dbus", "kmod", "containerd", "runc", "apparmor")
+BASE_PACKAGES = (
+    *("systemd", "systemd-sysv", "dbus", "kmod", "apparmor"),
+    *("containerd", "runc", "containernetworking-plugins"),
+)
 PRIVATE_MOUNTS = ("unshare", "--mount", "--propagation", "private")
 
 

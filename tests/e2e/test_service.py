@@ -119,6 +119,19 @@ def test_sys_admin_stays_where_it_stands_in_for_newer_capabilities(
     assert capability_names(thread_states(agent.pid)[0]["CapPrm"]) == old
 
 
+@pytest.mark.skipif(PARANOID, reason="CAP_SYS_ADMIN, which this host needs, stands in for others")
+@pytest.mark.parametrize("missing", sorted(MINIMUM - {"bpf", "perfmon"}))
+def test_each_capability_is_needed_for_some_names(hidden_work, folder, missing):
+    wick = [*as_user(AGENT_USER, MINIMUM - {missing}), folder / "wick", "record", "-F", "999"]
+    output = folder / "profile.pb.gz"
+    result = run(*wick, "-p", hidden_work.pid, "-d", "500ms", "--cache-dir", "off", "-o", output)
+    assert f"CAP_{missing.upper()}" in result.stderr
+    profile = Profile.read(output)
+    assert profile.total > 0
+    assert bool(profile.under("read_noise")) == (missing == "syslog")
+    assert any("vfs_read" in sample.kernel for sample in profile) == (missing != "syslog")
+
+
 @pytest.mark.parametrize("missing", sorted(MINIMUM))
 def test_check_names_the_one_missing_capability(folder, missing):
     result = run(*as_user(AGENT_USER, MINIMUM - {missing}), folder / "wick", "check")

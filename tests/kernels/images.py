@@ -54,8 +54,10 @@ def busybox(architecture: Architecture) -> Path:
     return cached(f"busybox-{architecture.debian}", make) / "bin/busybox"
 
 
-def initramfs(kernel: Kernel) -> Path:
-    files, init = kernel_files(kernel), HERE / "init"
+def initramfs(
+    kernel: Kernel, init: Path = HERE / "init", modules: Iterable[str] = BOOT_MODULES
+) -> Path:
+    files = kernel_files(kernel)
     release = next((files / "lib/modules").iterdir()).name
 
     def make(folder: Path) -> None:
@@ -64,7 +66,7 @@ def initramfs(kernel: Kernel) -> Path:
         shutil.copy(init, tree)
         shutil.copy(busybox(kernel.architecture), tree)
         query = ("modprobe", "-C", "/dev/null", "-d", files, "-S", release, "--show-depends", "-a")
-        needed = re.findall(r"^insmod (\S+)", output_of(*query, *BOOT_MODULES), re.MULTILINE)
+        needed = re.findall(r"^insmod (\S+)", output_of(*query, *modules), re.MULTILINE)
         for order, module in enumerate(map(Path, dict.fromkeys(needed))):
             data = module.read_bytes()
             plain = lzma.decompress(data) if module.suffix == ".xz" else data
@@ -72,7 +74,7 @@ def initramfs(kernel: Kernel) -> Path:
         output_of("sh", "-c", 'cd "$0" && find . | cpio -o -H newc >../initramfs', tree)
         shutil.rmtree(tree)
 
-    version = digest(release, init.read_text(), *BOOT_MODULES)
+    version = digest(release, init.read_text(), *modules)
     return cached(f"initramfs-{kernel.name}-{version}", make) / "initramfs"
 
 

@@ -114,7 +114,7 @@ class Guest:
         self._console = b""
         command = machine.command(self.exchange, JOB_SERVER)
         self._qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._wait_for("boot", timeout=300)
+        self._wait_for("boot", timeout=900)
 
     def __enter__(self) -> "Guest":
         return self

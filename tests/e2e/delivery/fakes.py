@@ -120,14 +120,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class HttpFake(Fake):
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, host="127.0.0.1"):
         super().__init__()
-        self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server = http.server.ThreadingHTTPServer((host, 0), Handler)
         self.server.fake = self
         if tls:
             self.server.socket = tls.context().wrap_socket(self.server.socket, server_side=True)
         self.port = self.server.server_port
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
         threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
 
     def close(self):
