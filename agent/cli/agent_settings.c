@@ -153,8 +153,8 @@ struct agent_settings agent_settings_defaults(void)
 
 void agent_settings_complete(struct agent_settings *settings)
 {
-	settings->cache_in_data_dir = !assignments_winner(&settings->given, "cache-dir") &&
-				      !getenv("CACHE_DIRECTORY");
+	settings->cache_in_data_dir =
+		!assignments_winner(&settings->given, "cache-dir") && !getenv("CACHE_DIRECTORY");
 	if (settings->export.spread_ns == NOT_CHOSEN)
 		settings->export.spread_ns = settings->collector.interval_ns;
 	add_node_label(&settings->export.labels);
