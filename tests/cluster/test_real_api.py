@@ -106,7 +106,9 @@ def answers(server, age):
         if isinstance(server, FakeApi):
             server.bookmark()
         found["BOOKMARK"] = elsewhere.status, json.loads(elsewhere.readline())
-    found["DELETED"] = first_line(WATCH.format(node, version))
+    with open_url(server, server.token, WATCH.format(node, version)) as watch:
+        for kind in ("MODIFIED", "DELETED"):
+            found[kind] = watch.status, json.loads(watch.readline())
     age()
     found["ERROR"] = first_line(WATCH.format(node, version))
     return found

@@ -4,6 +4,7 @@ tests/cluster compares its answers with those of a real one.
 """
 
 import contextlib
+import copy
 import json
 import ssl
 import threading
@@ -157,7 +158,7 @@ class FakeApi(ThreadingHTTPServer):
             self.version += 1
             pod["metadata"]["resourceVersion"] = str(self.version)
             event = {"type": kind, "object": {"kind": "Pod", "apiVersion": "v1", **pod}}
-            self.events.append((self.version, node, event))
+            self.events.append((self.version, node, copy.deepcopy(event)))
             self.changed.notify_all()
 
     def add(self, pod):
@@ -169,6 +170,8 @@ class FakeApi(ThreadingHTTPServer):
     def delete(self, pod):
         with self.changed:
             del self.pods[pod["metadata"]["uid"]]
+            pod["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+            self.publish("MODIFIED", pod, pod["spec"]["nodeName"])
             self.publish("DELETED", pod, pod["spec"]["nodeName"])
 
     def bookmark(self):
