@@ -103,11 +103,11 @@ def test_the_documented_exposure_is_what_systemd_says(guest):
 
 
 def test_the_watchdog_replaces_a_stuck_agent(guest):
-    stuck = show(guest, "MainPID")
+    restarts = show(guest, "NRestarts")
     fed = show(guest, "WatchdogTimestampMonotonic")
     eventually(lambda: show(guest, "WatchdogTimestampMonotonic") != fed, "the watchdog's food")
-    guest.run(f"kill -STOP {stuck}")
-    eventually(lambda: show(guest, "NRestarts") == "1", "a restart")
+    guest.run("systemctl kill --kill-who=main --signal=STOP wick")
+    eventually(lambda: show(guest, "NRestarts") != restarts, "a restart")
     eventually(lambda: show(guest, "ActiveState") == "active", "the new agent")
     assert "Watchdog timeout" in journal(guest)
 
