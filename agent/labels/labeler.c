@@ -107,16 +107,21 @@ static bool filter_reads(const struct label_policy *policy, const char *prefix)
 	return relabel_drop_depends_on(policy->rules, prefix);
 }
 
-static bool filter_needs_pod(const struct label_policy *policy, const struct workload *workload)
+/* Whether a label that the filter reads could still come, from the runtime's files or the API. */
+static bool filter_must_wait(const struct label_policy *policy, const struct workload *workload)
 {
 	static const char *const names[] = { LABEL_SERVICE, LABEL_WORKLOAD,  LABEL_WORKLOAD_KIND,
 					     LABEL_POD,	    LABEL_NAMESPACE, LABEL_CONTAINER,
 					     LABEL_IMAGE,   LABEL_IMAGE_TAG };
-	bool needs = policy->pods != PODS_ALL || filter_reads(policy, POD_META_PREFIX);
-	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		needs |= workload_label_needs_pod(workload, names[i]) &&
-			 filter_reads(policy, names[i]);
-	return needs;
+	bool awaits_files = workload_awaits_files(workload);
+	if (!awaits_files && workload_state(workload) == WORKLOAD_KNOWN)
+		return false;
+	bool must_wait = policy->pods != PODS_ALL ||
+			 filter_reads(policy, awaits_files ? "__meta_" : POD_META_PREFIX);
+	for (size_t i = 0; !must_wait && i < ARRAY_LEN(names); i++)
+		must_wait = (awaits_files || workload_label_needs_pod(workload, names[i])) &&
+			    filter_reads(policy, names[i]);
+	return must_wait;
 }
 
 /* LABELED if enough is known of the workload to go on. */
@@ -124,19 +129,17 @@ static enum labeling check_workload(const struct labeler *labeler,
 				    const struct sampled_cgroup *cgroup, bool is_last_chance)
 {
 	const struct label_policy *policy = &labeler->policy;
-	enum workload_state state = cgroup ? workload_state(cgroup->workload) : WORKLOAD_READING;
-	if (state == WORKLOAD_KNOWN)
-		return LABELED;
-	if (cgroup && !is_last_chance && clock_now_ns() - cgroup->opened_ns < POD_WAIT)
+	if (cgroup && workload_state(cgroup->workload) != WORKLOAD_KNOWN && !is_last_chance &&
+	    clock_now_ns() - cgroup->opened_ns < POD_WAIT)
 		return LABELS_COMING;
-	bool is_undecided = state == WORKLOAD_READING
-				    ? policy->pods != PODS_ALL || filter_reads(policy, "")
-				    : filter_needs_pod(policy, cgroup->workload);
-	if (is_undecided)
-		log_warning("samples are withheld, because a filter needs labels that %s",
-			    state == WORKLOAD_READING ? "could not be read yet"
-						      : "the Kubernetes API has not given yet");
-	return is_undecided ? LABELS_WITHHELD : LABELED;
+	if (cgroup ? !filter_must_wait(policy, cgroup->workload)
+		   : policy->pods == PODS_ALL && !filter_reads(policy, ""))
+		return LABELED;
+	log_warning("samples are withheld, because a filter needs labels that %s",
+		    !cgroup || workload_awaits_files(cgroup->workload)
+			    ? "could not be read yet"
+			    : "the Kubernetes API has not given yet");
+	return LABELS_WITHHELD;
 }
 
 static bool pod_is_wanted(enum pod_choice choice, const struct label_list *labels)

@@ -318,6 +318,12 @@ const struct label_list *workload_labels(const struct workload *workload)
 	return &workload->labels;
 }
 
+bool workload_awaits_files(const struct workload *workload)
+{
+	return workload->state == WORKLOAD_READING ||
+	       (lacks_container(workload) && workload->nr_readings < MAX_READINGS);
+}
+
 uint64_t workload_version(const struct workload *workload)
 {
 	return workload->version;

@@ -44,5 +44,7 @@ enum workload_state workload_state(const struct workload *workload);
 const struct label_list *workload_labels(const struct workload *workload);
 /* Changes whenever the state or the labels do. */
 uint64_t workload_version(const struct workload *workload);
+/* Whether its runtime's files are still being looked for, which outlasts WORKLOAD_READING. */
+bool workload_awaits_files(const struct workload *workload);
 /* Whether label @name could still appear or change when the API tells of the pod. */
 bool workload_label_needs_pod(const struct workload *workload, const char *name);

@@ -98,3 +98,15 @@ def test_a_dropped_process_is_sampled_once_it_joins_a_wanted_unit(build, record,
     command = [build("lifetimes.c"), "joins", units[0] / "cgroup.procs"]
     profile = record("--match", 'service_name="wanted"', "--", *command)
     assert profile.seconds == pytest.approx(0.4, rel=0.2)
+
+
+@pytest.mark.parametrize("selector, is_kept", [('namespace!="private"', False), ('pid!="1"', True)])
+def test_a_container_whose_files_are_late_is_withheld_only_if_that_matters(
+    record, worker, units, tmp_path, selector, is_kept
+):
+    with new_cgroup(units[0].parent, f"cri-containerd-{'5e' * 32}.scope") as container:
+        script = f"{worker('busy')} 0.1; {shlex.join(in_cgroup(container))} {worker('private')} 2.5"
+        profile = record("--match", selector, "--host-root", tmp_path, "--", "sh", "-c", script)
+    assert profile.under("private_work").seconds == pytest.approx(2.5 * is_kept, abs=0.2)
+    assert profile.stated("lost") / 999 == pytest.approx(2.5 * (not is_kept), abs=0.2)
+    assert is_kept or not any(text.startswith("private") for text in profile.strings)

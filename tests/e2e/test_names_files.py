@@ -227,7 +227,7 @@ def test_only_sampled_code_is_read_and_a_long_run_converges(tmp_path):
     addresses = tools.pick_addresses(tools.libc(), 3000)
     windows = Answer(tools.libc(), addresses, "--window", 5, "--cache-dir", tmp_path)
     sizes = [int(size) for size in re.findall(r"reading lines for (\d+) bytes", windows.log)]
-    assert sizes[0] < 50_000 and len(sizes) <= 6
+    assert sizes[0] < 50_000 and len(sizes) <= 3
     at_once = Answer(tools.libc(), addresses)
     assert windows == at_once and windows.names == at_once.names
     assert Answer(tools.libc(), addresses, "--window", 7, "--cache-dir", tmp_path).child_kib == 0

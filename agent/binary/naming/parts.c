@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 
-#define FIRST_BLOCK (16 * KIB)
+/* Each part costs a child, which may have to inflate all of the DWARF again, so few are better. */
 #define LARGEST_BLOCK MIB
 #define MAX_WIDENED_SIZE (4 * MIB) /* Of the code in one part; the child's memory follows it. */
 #define MAX_RANGES (1 << 20)
@@ -86,10 +86,7 @@ static void plan_blocks(const struct line_parts *lines, const struct range_set *
 void line_parts_plan(const struct line_parts *lines, const struct range_set *functions,
 		     struct range_set *ret)
 {
-	uint64_t block = 1;
-	if (lines->parts.len)
-		block = MIN(FIRST_BLOCK << 2 * MIN(lines->parts.len - 1, 8), LARGEST_BLOCK);
-	for (;; block = MAX(block / 4, 1)) {
+	for (uint64_t block = lines->parts.len ? LARGEST_BLOCK : 1;; block = MAX(block / 4, 1)) {
 		plan_blocks(lines, functions, block, ret);
 		if (block == 1 || range_set_size(ret) <= MAX_WIDENED_SIZE)
 			return;

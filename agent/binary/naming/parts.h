@@ -25,7 +25,7 @@ void line_parts_drop(struct line_parts *lines);
 
 /*
  * What to read next so that @functions are covered. The first part is just those. Later ones take
- * in more and more of their surroundings, so that a long run soon needs no child at all.
+ * in their surroundings, so that a long run soon needs no child at all.
  */
 void line_parts_plan(const struct line_parts *lines, const struct range_set *functions,
 		     struct range_set *ret);
