@@ -15,7 +15,7 @@ struct pending {
 	const struct miss_record *miss;
 	struct process *process; /* From the first attempt. */
 	struct region *awaited;
-	bool has_labels;
+	bool has_labels, has_files;
 	uint32_t label_set;
 	uint64_t storage[]; /* The frames and the miss. */
 };
@@ -222,6 +222,9 @@ static bool settle(struct resolver *resolver, struct pending *pending, bool is_l
 	struct account *account = &pending->window->report.account;
 	switch (label_sample(resolver, pending, is_last_chance)) {
 	case LABELS_COMING:
+		/* A short-lived container may be gone by the time they come. */
+		if (!pending->has_files && labeler_keeps_all(resolver->parts.labeler))
+			pending->has_files = !place_user_stack(resolver, pending, false);
 		return false;
 	case LABELS_DROPPED:
 		account->filtered_late += pending->value.count;

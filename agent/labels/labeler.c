@@ -107,6 +107,11 @@ static bool filter_reads(const struct label_policy *policy, const char *prefix)
 	return relabel_drop_depends_on(policy->rules, prefix);
 }
 
+bool labeler_keeps_all(const struct labeler *labeler)
+{
+	return labeler->policy.pods == PODS_ALL && !filter_reads(&labeler->policy, "");
+}
+
 /* Whether a label that the filter reads could still come, from the runtime's files or the API. */
 static bool filter_must_wait(const struct label_policy *policy, const struct workload *workload)
 {
@@ -132,8 +137,7 @@ static enum labeling check_workload(const struct labeler *labeler,
 	if (cgroup && workload_state(cgroup->workload) != WORKLOAD_KNOWN && !is_last_chance &&
 	    clock_now_ns() - cgroup->opened_ns < POD_WAIT)
 		return LABELS_COMING;
-	if (cgroup ? !filter_must_wait(policy, cgroup->workload)
-		   : policy->pods == PODS_ALL && !filter_reads(policy, ""))
+	if (cgroup ? !filter_must_wait(policy, cgroup->workload) : labeler_keeps_all(labeler))
 		return LABELED;
 	log_warning("samples are withheld, because a filter needs labels that %s",
 		    !cgroup || workload_awaits_files(cgroup->workload)

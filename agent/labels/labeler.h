@@ -35,6 +35,8 @@ void labeler_free(struct labeler *labeler);
 /* Takes @policy over, and leaves it empty. */
 void labeler_set_policy(struct labeler *labeler, struct label_policy *policy);
 
+bool labeler_keeps_all(const struct labeler *labeler);
+
 /* Nothing is added to @profile unless the answer is LABELED. */
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
 			    struct label_memo *memo, struct profile *profile,

@@ -1,11 +1,12 @@
 """Who is profiled, and who never is."""
 
 import shlex
+import shutil
 import subprocess
 
 import pytest
 
-from containers import cgroup_mounts, in_cgroup, make_bundle, new_cgroup
+from containers import cgroup_mounts, in_cgroup, labelling_hierarchy, make_bundle, new_cgroup
 from harness import OWN_PID_NAMESPACE, burn
 
 
@@ -91,6 +92,18 @@ def test_containers_are_read_through_their_own_roots(record, worker, tmp_path):
     pids = [{s.labels["pid"] for s in servers.under(f"{n}_work")} for n in ("first", "second")]
     assert len(pids[0]) == len(pids[1]) == 1 and pids[0] != pids[1]
     assert servers.share(lambda s: {"first_work", "second_work"} & set(s.user)) > 0.97
+
+
+def test_a_container_that_ends_before_its_labels_come_keeps_its_names(record, worker, tmp_path):
+    # No runtime has files for this id, so its samples wait for longer than the program is there.
+    program = shutil.copy(worker("brief"), tmp_path)
+    with (
+        new_cgroup(labelling_hierarchy()) as top,
+        new_cgroup(top, f"docker-{'7a' * 32}.scope") as container,
+    ):
+        script = f"{shlex.join(in_cgroup(container))} {program} 0.6; rm {program}"
+        profile = record("--host-root", tmp_path, "--", "sh", "-c", script)
+    assert profile.under("brief_work").seconds == pytest.approx(0.6, rel=0.1)
 
 
 def test_a_time_namespace_changes_nothing(record, worker):
