@@ -27,8 +27,8 @@ linked-tools:
 
 test:
 	$(QUIET)tools/packages install build test
-	$(QUIET)$(SUBMAKE) test-unit
-	$(QUIET)$(SUBMAKE) test-e2e
+	$(QUIET)$(SUBMAKE) --keep-going --output-sync=target test-unit
+	$(QUIET)$(SUBMAKE) test-e2e PYTEST_ARGS="--numprocesses 2 --dist loadfile $$PYTEST_ARGS"
 
 # Where BPF cannot be loaded, or if GUEST names a kernel, the tests run in a QEMU guest.
 test-e2e: $(BUILD)/wick linked-tools

@@ -17,8 +17,12 @@ $(BUILD)/sanitized/agent.a: $(SANITIZED_OBJECTS) $(UNIT_HELPERS:%.c=$(BUILD)/san
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/agent.a
 	$(call step,LINK) $(CC) $(SANITIZE) -pthread -o $@ $^ $(LIBS) -ldw -lcmocka
 
-.PHONY: test-unit
-test-unit: $(UNIT_TESTS) $(BUILD)/wick linked-tools
-	$(QUIET)status=0; for test in $(UNIT_TESTS); do $(TEST_ENVIRONMENT) $$test || status=1; done; exit $$status
+UNIT_RUNS := $(UNIT_SOURCES:tests/unit/%.c=run-%)
+
+.PHONY: test-unit $(UNIT_RUNS)
+test-unit: $(UNIT_RUNS)
+
+$(UNIT_RUNS): run-%: $(BUILD)/unit/% $(BUILD)/wick linked-tools
+	$(QUIET)$(TEST_ENVIRONMENT) $<
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(wildcard $(BUILD)/sanitized/tests/unit/*.d)
