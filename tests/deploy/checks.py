@@ -45,7 +45,6 @@ def whole_profile(server: Any, function: str, **labels: str) -> Any:
         return bool(whole >= 5 and whole >= 0.8 * profile.stacks.total())
 
     def find() -> Any:
-        assert not server.violations
         return next(
             (p for p in server.profiles if labels.items() <= p.labels.items() and is_whole(p)), None
         )

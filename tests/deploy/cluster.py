@@ -127,6 +127,8 @@ class Cluster:
             install -D pods.conflist /etc/cni/net.d/pods.conflist
             cp kubelet /usr/local/bin
             systemctl restart containerd
+            # Emulated, the kubelet would leave the pods little time.
+            systemctl set-property --runtime system.slice CPUWeight=20
             systemd-run --unit kubelet kubelet --config /exchange/kubelet.json \\
                 --kubeconfig /exchange/kubeconfig --hostname-override {NODE} --node-ip {GUEST_ADDRESS}
             for image in *.image; do ctr --timeout 10m -n k8s.io images import "$image"; done

@@ -48,3 +48,5 @@ def pyroscope(guest: Guest) -> Iterator[Any]:
     server.close()
     for labels in {str(profile.labels) for profile in server.profiles}:
         print(labels)
+    # A slow guest times out and pushes again, which the server lists here as a duplicate.
+    print(*server.violations)

@@ -19,7 +19,7 @@ LABELS = {"app": "checkout", "team": "payments"}
 WORKER = {
     "name": "worker",
     "image": "localhost/billing:2.4",
-    "resources": {"limits": {"cpu": "250m"}},
+    "resources": {"requests": {"cpu": "50m"}, "limits": {"cpu": "250m"}},
 }
 DEPLOYMENT = {
     "apiVersion": "apps/v1",
@@ -66,6 +66,8 @@ def cluster(programs, request, tmp_path_factory, billing):
     values = {
         "backends": {"pyroscope": {"url": pyroscope.url, "tenant": 12345678, "secret": secret}},
         "labels": {"cluster": "test"},
+        # Emulated, the agent needs many times its usual share.
+        "resources": {"requests": {"cpu": "700m"}},
         "relabelConfigs": [
             {"source_labels": ["__meta_kubernetes_pod_label_team"], "target_label": "team"}
         ],
@@ -107,12 +109,14 @@ def test_another_pods_stacks_arrive_with_its_labels(cluster, pyroscope):
     assert (headers["authorization"], headers["x-scope-orgid"]) == (f"Bearer {TOKEN}", "12345678")
 
 
-def test_the_nodes_own_services_are_named_too(cluster, pyroscope):
-    def kubelet_frames():
-        own = [p for p in pyroscope.profiles if p.labels.get("unit") == "kubelet.service"]
-        return any(name.startswith("k8s.io/") for p in own for s in p.stacks for name in s)
-
-    eventually(kubelet_frames, "the kubelet's stacks")
+def test_the_nodes_own_services_are_named_too(guest, pyroscope, billing):
+    shutil.copy(billing, guest.exchange)
+    guest.run("""
+        install /exchange/worker /usr/local/bin
+        systemd-run --unit ledger -p User=nobody -p CPUQuota=25% worker 1e6
+    """)
+    whole_profile(pyroscope, "billing_work", unit="ledger.service", service_name="ledger")
+    guest.run("systemctl stop ledger")
 
 
 def test_the_pod_becomes_ready_and_is_not_root(cluster, guest):

@@ -31,10 +31,11 @@ listen:
   address: 0.0.0.0
   port: 7171
 
+# On a node that is saturated, the CPU request is all that the agent gets.
 # The limit leaves room for the child that indexes a very large binary.
 resources:
   requests:
-    cpu: 10m
+    cpu: 100m
     memory: 64Mi
   limits:
     memory: 1Gi
