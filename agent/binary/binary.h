@@ -13,7 +13,10 @@ struct binary {
 	struct file_stamp stamp;
 	struct file_origin origin; /* It owns the path. */
 	struct cache_key id;
-	bool may_idle;		    /* What is known of it will still hold when it next runs. */
+	bool may_idle;	 /* What is known of it will still hold when it next runs. */
+	bool wants_file; /* To be indexed again. */
+	unsigned nr_retries;
+	uint64_t retry_ns;	    /* After a failure that may pass; else zero. */
 	uint64_t released_at;	    /* On the library's count of releases. */
 	struct cached_index *index; /* Once it is ready. */
 	struct naming *naming;	    /* Once a name was wanted. */
@@ -33,13 +36,16 @@ struct library {
 	struct debuginfod *debuginfod;
 	uint32_t next_chunk_id, own_mount_ns;
 	uint64_t nr_releases;
-	uint64_t fetched_ns;	     /* When names were last fetched. */
-	char name[MAX_NAME_LEN + 1]; /* For a description to point at. */
+	uint64_t watched_ns, resumed_ns; /* When the watchdog was set, and last came late. */
+	uint64_t fetched_ns;		 /* When names were last fetched. */
+	char name[MAX_NAME_LEN + 1];	 /* For a description to point at. */
 };
 
 /* Returns the first reference. */
 struct binary *binary_new(struct library *library, const struct file_origin *origin);
 void binary_free(struct binary *binary);
+/* After a failure that is not the file's fault. Each wait is longer than the last. */
+void binary_retry_later(struct binary *binary);
 
 /* For reading: notes that the index has pages to let go of. NULL gives an empty index. */
 const struct index *index_to_read(struct cached_index *cached);

@@ -27,10 +27,23 @@ static bool lane_is_stuck(const struct library *library, uint64_t lane, uint64_t
 	return false;
 }
 
+static void set_watchdog(struct library *library)
+{
+	library->watched_ns = clock_now_ns();
+	loop_set_timer(library->loop, &library->watchdog, library->watched_ns + WATCHDOG_PERIOD);
+}
+
 static void watch_errands(void *context)
 {
 	struct library *library = context;
 	uint64_t now = clock_now_ns();
+	/* If we were stopped or starved, so were the workers, and their time starts over. */
+	if (now - library->watched_ns > 2 * WATCHDOG_PERIOD)
+		library->resumed_ns = now;
+	if (now - library->resumed_ns < FILESYSTEM_PATIENCE) {
+		set_watchdog(library);
+		return;
+	}
 	bool gave_up = false, is_waiting = false;
 	for (size_t i = 0; i < library->errands.len; i++) {
 		struct errand *errand = library->errands.items[i];
@@ -41,7 +54,7 @@ static void watch_errands(void *context)
 		is_waiting |= !errand->given_up;
 	}
 	if (is_waiting)
-		loop_set_timer(library->loop, &library->watchdog, now + WATCHDOG_PERIOD);
+		set_watchdog(library);
 	if (gave_up)
 		library->on_progress.fire(library->on_progress.context);
 }
@@ -113,7 +126,7 @@ bool errand_start(struct errand *errand, const struct errand_type *type, struct 
 	}
 	vec_push(&library->errands, errand);
 	if (!library->watchdog.due_ns)
-		loop_set_timer(library->loop, &library->watchdog, clock_now_ns() + WATCHDOG_PERIOD);
+		set_watchdog(library);
 	return true;
 }
 

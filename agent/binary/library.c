@@ -17,6 +17,7 @@
 /* Of the binaries that nobody holds, so many stay, in case their programs run again. */
 #define MAX_IDLE_BINARIES 256
 #define MAX_IDLE_MEMORY (8 * MIB)
+#define LONGEST_RETRY_WAIT HOUR
 
 struct indexing {
 	struct errand errand;
@@ -106,6 +107,23 @@ static void binary_fail(struct binary *binary, const char *reason)
 	binary->state = BINARY_FAILED;
 }
 
+void binary_retry_later(struct binary *binary)
+{
+	uint64_t wait_ns = SECOND << MIN(binary->nr_retries, 16);
+	binary->retry_ns = clock_now_ns() + MIN(wait_ns, LONGEST_RETRY_WAIT);
+}
+
+bool binary_claim_retry(struct binary *binary)
+{
+	if (binary->state != BINARY_FAILED || !binary->retry_ns ||
+	    binary->retry_ns > clock_now_ns())
+		return false;
+	binary->nr_retries++;
+	binary->wants_file = true;
+	binary_retry_later(binary); /* In case the file does not come. */
+	return true;
+}
+
 static void give_up_indexing(struct errand *errand)
 {
 	binary_fail(errand->binary, "its filesystem does not answer");
@@ -120,6 +138,8 @@ static void finish_indexing(struct errand *errand)
 			   (indexing->index || errand->problem.err == -ENOEXEC);
 	if (!indexing->index) {
 		binary_fail(binary, errand->problem.text);
+		if (errand->problem.err != -ENOEXEC)
+			binary_retry_later(binary);
 		return;
 	}
 	if (!indexing->is_vdso && indexing->file.stamp.size != binary->stamp.size) {
@@ -155,14 +175,18 @@ static void start_indexing(struct binary *binary, int fd)
 	struct indexing *indexing = NEW(struct indexing);
 	indexing->file.fd = fd;
 	indexing->is_vdso = binary == binary->library->vdso;
-	if (!errand_start(&indexing->errand, &type, binary, LANE_FILES))
-		binary_fail(binary, "too many files are waiting to be read");
+	binary->wants_file = false;
+	binary->retry_ns = 0;
+	if (errand_start(&indexing->errand, &type, binary, LANE_FILES))
+		return;
+	binary_fail(binary, "too many files are waiting to be read");
+	binary_retry_later(binary);
 }
 
 struct binary *library_find(struct library *library, const struct file_stamp *stamp)
 {
 	struct binary *binary = hashmap_get(&library->binaries, stamp);
-	return binary ? binary_share(binary) : NULL;
+	return binary && !binary->wants_file ? binary_share(binary) : NULL;
 }
 
 static bool has_room_for(const struct library *library, uint64_t device)
@@ -184,9 +208,14 @@ struct binary *library_add(struct library *library, int fd, const struct file_st
 		errand_close(library, fd, stamp);
 		return binary;
 	}
-	binary = binary_new(library, origin);
-	binary->stamp = *stamp;
-	hashmap_put(&library->binaries, stamp, binary);
+	binary = hashmap_get(&library->binaries, stamp);
+	if (binary) {
+		binary_share(binary);
+	} else {
+		binary = binary_new(library, origin);
+		binary->stamp = *stamp;
+		hashmap_put(&library->binaries, stamp, binary);
+	}
 	start_indexing(binary, fd);
 	return binary;
 }
@@ -203,10 +232,11 @@ static int copy_vdso(uint64_t *ret_size)
 
 struct binary *library_vdso(struct library *library)
 {
-	if (!library->vdso) {
+	bool is_new = !library->vdso;
+	if (is_new)
 		library->vdso = binary_new(library, &(struct file_origin){ "[vdso]" });
+	if (is_new || library->vdso->wants_file)
 		start_indexing(library->vdso, copy_vdso(&library->vdso->stamp.size));
-	}
 	return binary_share(library->vdso);
 }
 

@@ -49,7 +49,7 @@ struct file_origin {
 enum binary_state {
 	BINARY_PENDING,
 	BINARY_READY,
-	BINARY_FAILED, /* Said once in the log. It has no tables and no names. */
+	BINARY_FAILED, /* Said once in the log. It has no tables and no names, for now. */
 };
 
 struct library;
@@ -61,7 +61,7 @@ int library_new(struct loop *loop, const struct library_options *options, struct
 /* Every reference to a binary must be gone. */
 void library_free(struct library *library);
 
-/* These return a new reference. The first gives NULL for a file that is not known. */
+/* These return a new reference. The first gives NULL for a file that must be added. */
 struct binary *library_find(struct library *library, const struct file_stamp *stamp);
 /* Takes @fd, and closes it as soon as it can. NULL if too many files are waiting: try again later.
  */
@@ -82,6 +82,8 @@ void library_trim(struct library *library);
 struct binary *binary_share(struct binary *binary);
 void binary_release(struct binary *binary); /* Takes NULL. */
 enum binary_state binary_state(const struct binary *binary);
+/* True once each time that a failed binary is worth another try: add its file again. */
+bool binary_claim_retry(struct binary *binary);
 /* Says where the file was seen again, since the task that first led to it may be gone. */
 void binary_note_origin(struct binary *binary, const struct file_origin *origin);
 

@@ -64,6 +64,7 @@ void binder_free(struct binder *binder)
 static void bind_region(struct region *region, struct binary *binary)
 {
 	region->binding = REGION_BOUND;
+	binary_release(region->binary);
 	region->binary = binary_share(binary);
 }
 
@@ -232,6 +233,18 @@ static void start_look(struct binder *binder, struct region *region,
 		end_look(look, true);
 }
 
+/* The binary may have failed for a passing reason, such as a limit on processes. */
+static void retry_if_due(struct binder *binder, struct region *region,
+			 const struct file_access *access)
+{
+	if (region->file->opening_ns || !binary_claim_retry(region->binary))
+		return;
+	if (region->file->source == SOURCE_VDSO)
+		binary_release(library_vdso(binder->library));
+	else
+		start_look(binder, region, access);
+}
+
 int binder_prepare(struct binder *binder, struct region *region, const struct file_access *access)
 {
 	if (region->binding == REGION_UNAVAILABLE && clock_now_ns() > region->retry_ns)
@@ -257,6 +270,8 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 				   &(struct file_origin){ region->file->path, access->mount_ns,
 							  access->thread });
 	enum binary_state state = region->binary ? binary_state(region->binary) : BINARY_READY;
+	if (state == BINARY_FAILED)
+		retry_if_due(binder, region, access);
 	if (state == BINARY_PENDING)
 		return -EAGAIN;
 	return state == BINARY_READY ? 0 : -ENOENT;

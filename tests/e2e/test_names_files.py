@@ -1,15 +1,20 @@
 """Debug files, identity, the index cache, the sandbox, and files that are damaged or enormous."""
 
+import mmap
 import os
 import random
 import re
 import signal
 import struct
 import subprocess
+import sys
+import time
+import zlib
 from pathlib import Path
 
 import pytest
 
+import hanging_filesystem as fuse
 from harness import WICK, run, wait_until
 from naming import (
     Answer,
@@ -207,10 +212,54 @@ def test_the_cache_is_capped_and_loses_the_least_recently_used(tmp_path, layers,
     assert Answer(layers, hidden, *flags).child_kib == 0
 
 
+def with_tmpfs(folder, options):
+    script = f'mount -t tmpfs -o {options} none {folder} && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
+def add_packed_section(binary, output, size, claimed=None):
+    """Adds a compressed debug section of zeros that nothing refers to."""
+    packed = output.with_suffix(".packed")
+    packed.write_bytes(b"ZLIB" + struct.pack(">Q", claimed or size) + zlib.compress(bytes(size), 1))
+    # Under its real name, objcopy would look into it.
+    sh("objcopy", f"--add-section=.ydebug_addr={packed}", binary, output)
+    output.write_bytes(output.read_bytes().replace(b".ydebug_addr", b".zdebug_addr"))
+    return output
+
+
+def test_a_nearly_full_disk_is_not_used_for_unpacking(tmp_path, layers, hidden):
+    binary = add_packed_section(layers, tmp_path / "packed", 9 << 20)
+    (cache := tmp_path / "cache").mkdir()
+    answer = Answer(binary, hidden, "--cache-dir", cache, prefix=with_tmpfs(cache, "size=2m"))
+    assert answer.names == ALL_THREE and not answer.warnings
+
+
+def test_unpacking_in_memory_has_a_limit(tmp_path, layers, hidden):
+    binary = add_packed_section(layers, tmp_path / "packed", 100, claimed=513 << 20)
+    answer = Answer(binary, hidden, "--cache-dir", "off")
+    assert answer.names == {"hidden_work"}
+    assert len(answer.warnings) == 1 and "no room to unpack" in answer.warnings[0]
+
+
+def test_a_large_file_changed_through_a_mapping_does_not_name_its_twins(
+    spawn, tmp_path, layers, hidden
+):
+    data, cache = layers.read_bytes() + bytes(9 << 20), ["--cache-dir", tmp_path / "cache"]
+    for name in ("changed", "twin"):
+        (tmp_path / name).write_bytes(data)
+    at = data.index(b"innermost", section_of(layers, ".debug_str").start)
+    with (tmp_path / "changed").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        mapping[at : at + 9] = b"innermost"  # Only the first write to a page moves a time stamp.
+        session = Session(spawn, tmp_path, tmp_path / "changed", *cache)
+        assert session.ask(tools.symbol_table(layers)["main"][0])[-1].line
+        mapping[at : at + 9] = b"forged_in"
+        session.ask(hidden[0])
+    assert Answer(tmp_path / "twin", hidden, *cache).names == ALL_THREE
+
+
 @pytest.mark.parametrize("options", ["ro", "size=4k"], ids=["read-only", "full"])
 def test_without_a_writable_disk_it_works_in_memory(tmp_path, layers, hidden, options):
-    script = f'mount -t tmpfs -o {options} none {tmp_path} && exec "$@"'
-    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    prefix = with_tmpfs(tmp_path, options)
     answer = Answer(layers, hidden, "--cache-dir", tmp_path, prefix=prefix)
     assert answer.names == ALL_THREE
     assert len(answer.warnings) == 1 and "in memory" in answer.warnings[0]
@@ -270,6 +319,11 @@ def test_a_bad_file_costs_its_names_and_one_line(tmp_path, layers, hidden, kind,
     answer = Answer(bad, hidden, "--window", 3)
     assert answer.names == names
     assert len(answer.warnings) == 1 and phrase in answer.warnings[0], answer.log
+
+
+def test_files_of_proc_are_not_read():
+    # Reading the start of this one is an error, which would show.
+    assert "not an ELF file" in Answer("/proc/self/mem", [0]).warnings[0]
 
 
 def test_random_damage_never_reaches_the_agent(tmp_path, layers, hidden):
@@ -365,6 +419,38 @@ def test_a_file_that_shrinks_while_it_is_read(spawn, many_symbols, tmp_path):
     os.kill(int(child.name), signal.SIGCONT)
     assert session.ask(0x1000) == []
     assert len(re.findall("warning: .*shrinking has no names", session.log)) == 1
+
+
+def test_lines_of_one_file_that_are_read_at_once_are_all_kept(spawn, tmp_path, layers, hidden):
+    slow = add_packed_section(layers, tmp_path / "slow", 128 << 20)
+    cache, main = ["--cache-dir", tmp_path / "cache"], tools.symbol_table(layers)["main"][0]
+    Answer(slow, [0], *cache)
+    session = Session(spawn, tmp_path, slow, *cache)
+    print(hex(hidden[0]), file=session.process.stdin, flush=True)
+    child = catch_indexer(session.process)
+    Answer(slow, [main], *cache)
+    os.kill(int(child.name), signal.SIGCONT)
+    session.process.communicate()
+    both = Answer(slow, [main, hidden[0]], *cache)
+    assert both.child_kib == 0 and all(chain[-1].line for chain in both)
+
+
+def test_a_pause_is_not_taken_for_a_filesystem_that_hangs(spawn, tmp_path, layers):
+    (folder := tmp_path / "mount").mkdir()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    server = spawn("unshare", "--mount", sys.executable, fuse.__file__, folder, layers, **pipes)
+    assert server.stdout.readline() == "mounted\n"
+    print(fuse.READ, file=server.stdin, flush=True)
+    assert server.stdout.readline() == "hanging\n"
+    session = Session(spawn, tmp_path, folder / "program", "--task", server.pid)
+    threads = Path(f"/proc/{session.process.pid}/task")
+    wait_until(lambda: len(list(threads.iterdir())) > 1, "the read")
+    for number, seconds in ((0, 0.2), (signal.SIGSTOP, 5), (signal.SIGCONT, 0.3)):
+        os.kill(session.process.pid, number)
+        time.sleep(seconds)
+    server.kill()
+    assert session.ask(0) == []
+    assert "cannot be read" in session.log and "does not answer" not in session.log
 
 
 def test_the_indexer_is_not_a_command_for_people():

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -95,10 +96,10 @@ def test_overlays_whose_layers_repeat_inode_numbers(
     assert_named_with_lines(profile.where(pid=str(processes[1].pid)), "new_work")
 
 
-def start_agent(spawn, tmp_path, target):
+def start_agent(spawn, tmp_path, target, command=(WICK,)):
     flags = ["-F", 499, "--interval", "1s", "--listen", "off", "--data-dir", tmp_path / "data"]
     with (log := tmp_path / "agent.log").open("w") as stderr:
-        agent = spawn(WICK, "agent", *flags, "-p", target.pid, stderr=stderr)
+        agent = spawn(*command, "agent", *flags, "-p", target.pid, stderr=stderr)
     wait_until(lambda: "sampling at" in log.read_text(), "the agent")
     return agent, log
 
@@ -148,6 +149,31 @@ def test_a_filesystem_that_hangs_costs_only_its_own_names(spawn, old, new, tmp_p
         server.kill()
     agent.terminate()
     assert agent.wait(timeout=60) == 0
+
+
+def test_names_come_back_after_a_failure_that_passes(spawn, tmp_path):
+    wick, shell = copy(WICK, tmp_path / "wick"), spawn("sh", stdin=subprocess.PIPE)
+    with socket.socket(socket.AF_UNIX) as unopenable:
+        unopenable.bind(str(tmp_path / "socket"))
+    script = f'mount --bind {tmp_path}/socket /proc/kallsyms && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", script, "sh", wick]
+    agent, log = start_agent(spawn, tmp_path, shell, command)
+    wick.chmod(0o600)  # No indexer can start.
+    tell(shell, f"{sys.executable} -c 'import os, time\nwhile 1: time.time(); os.getppid()'")
+    warnings = ("kernel frames have no names", "[vdso] has no names", "libc.so.6 has no names")
+    wait_until(lambda: all(each in log.read_text() for each in warnings), "the warnings")
+    wick.chmod(0o700)
+    sh("nsenter", "--mount", "--target", agent.pid, "umount", "/proc/kallsyms")
+
+    def all_are_named():
+        profiles = [Profile.read(path) for path in (tmp_path / "data").rglob("*.pb.gz")]
+        samples = [sample for profile in profiles for sample in profile.under("Py_BytesMain")]
+        return any("sys_getppid" in ";".join(sample.kernel) for sample in samples) and any(
+            sample.frames[-1].module == "[vdso]" for sample in samples
+        )
+
+    wait_until(all_are_named, "names in the program, the vDSO and the kernel")
+    assert all(log.read_text().count(each) == 1 for each in warnings)
 
 
 def test_the_vdso(record):

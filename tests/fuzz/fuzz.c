@@ -79,5 +79,6 @@ void fuzz_lines(const void *input, size_t size, uint64_t code_base, uint32_t sta
 	request.code_base = code_base;
 	request.inputs[INPUT_RANGES] = ranges;
 	request.inputs[INPUT_SCRATCH] = scratch;
+	request.scratch_limit = INDEXER_MEMORY_LIMIT;
 	fuzz_task(request, input, size);
 }

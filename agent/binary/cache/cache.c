@@ -5,6 +5,7 @@
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 
 #include "base/alloc.h"
@@ -209,9 +210,15 @@ int cache_run_indexer(struct cache *cache, const struct indexer_request *request
 	return result;
 }
 
-int cache_scratch_file(struct cache *cache)
+int cache_scratch_file(struct cache *cache, uint64_t *ret_max_size)
 {
-	int fd = openat(cache->dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	/* The disk is the host's too, so half of what is free stays free. */
+	struct statvfs disk;
+	uint64_t room = fstatvfs(cache->dir_fd, &disk) ? 0 : disk.f_bavail * disk.f_frsize / 2;
+	int fd = -1;
+	if (room >= INDEXER_MEMORY_LIMIT)
+		fd = openat(cache->dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	*ret_max_size = fd >= 0 ? MIN(room, INDEXER_SCRATCH_LIMIT) : INDEXER_MEMORY_LIMIT;
 	return fd >= 0 ? fd : memfd_create("wick-scratch", MFD_CLOEXEC);
 }
 

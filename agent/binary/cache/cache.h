@@ -53,8 +53,8 @@ struct cached_index *cache_put(struct cache *cache, struct cache_key key, int fd
 int cache_run_indexer(struct cache *cache, const struct indexer_request *request, uint64_t size,
 		      struct problem *problem);
 
-/* A descriptor of an empty file with no name, on disk if possible; or -1. */
-int cache_scratch_file(struct cache *cache);
+/* A descriptor of an empty file with no name, on disk if there is room; or -1. */
+int cache_scratch_file(struct cache *cache, uint64_t *ret_max_size);
 
 struct cached_index *cached_index_share(struct cached_index *index);
 void cached_index_release(struct cached_index *index); /* Takes NULL, like the next. */

@@ -74,6 +74,18 @@ static int unreadable(int err, struct problem *problem)
 	return problem_set(problem, err, "it cannot be read: %s", strerror(-err));
 }
 
+static int check_stamp(const struct foreign_file *file, struct problem *problem)
+{
+	struct stat info;
+	if (fstat(file->fd, &info))
+		return unreadable(-errno, problem);
+	struct file_stamp now = file_stamp_from(&info);
+	if (now.size != file->stamp.size)
+		return changed(problem);
+	/* Removing a file moves its change time, and after that nobody can open it by name. */
+	return now.changed_ns == file->stamp.changed_ns || !info.st_nlink ? 0 : changed(problem);
+}
+
 int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_ns,
 		     struct problem *problem)
 {
@@ -81,7 +93,9 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 	struct stat info;
 	struct statfs filesystem;
 	char magic[SELFMAG] = "";
-	if (fstat(file->fd, &info) || pread(file->fd, magic, SELFMAG, 0) < 0)
+	/* A debug link can lead to /proc/kmsg or the like, which claim to be empty and lose what is
+	 * read. */
+	if (fstat(file->fd, &info) || (info.st_size && pread(file->fd, magic, SELFMAG, 0) < 0))
 		return unreadable(-errno, problem);
 	struct file_stamp stamp = file_stamp_from(&info);
 	if (memcmp(&stamp, &file->stamp, sizeof(stamp)) == 0 && file->id.words[0])
@@ -104,7 +118,7 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 	int err = digest_file(cache, file->fd, file->stamp.size, -1, due_ns, &file->id);
 	if (err)
 		return unreadable(err, problem);
-	err = foreign_check(file, problem);
+	err = check_stamp(file, problem);
 	if (!err && aliased)
 		write_alias(cache, alias.text, file->id);
 	return err;
@@ -140,18 +154,13 @@ int foreign_pin(struct cache *cache, struct foreign_file *file, pulse *due_ns,
 	return 0;
 }
 
-int foreign_check(const struct foreign_file *file, struct problem *problem)
+int foreign_check(struct cache *cache, const struct foreign_file *file, pulse *due_ns,
+		  struct problem *problem)
 {
-	struct stat info;
 	if (file->fd < 0 || file->is_copy)
 		return 0;
-	if (fstat(file->fd, &info))
-		return unreadable(-errno, problem);
-	struct file_stamp now = file_stamp_from(&info);
-	if (now.size != file->stamp.size)
-		return changed(problem);
-	/* Removing a file moves its change time, and after that nobody can open it by name. */
-	return now.changed_ns == file->stamp.changed_ns || !info.st_nlink ? 0 : changed(problem);
+	pulse_expect(due_ns, FILESYSTEM_PATIENCE);
+	return check_stamp(file, problem) ?: hash_again(cache, file, -1, due_ns, problem);
 }
 
 struct cached_index *foreign_index(struct cache *cache, struct foreign_file *file,
@@ -166,8 +175,7 @@ struct cached_index *foreign_index(struct cache *cache, struct foreign_file *fil
 	request.inputs[INPUT_FILE] = file->fd;
 	pulse_expect(due_ns, INDEXER_PATIENCE);
 	CLEANUP(fd_drop) int output = cache_run_indexer(cache, &request, file->stamp.size, problem);
-	if (output < 0 || foreign_check(file, problem) ||
-	    (!file->is_copy && hash_again(cache, file, -1, due_ns, problem)))
+	if (output < 0 || foreign_check(cache, file, due_ns, problem))
 		return NULL;
 	pulse_expect(due_ns, INDEXER_PATIENCE);
 	return cache_put(cache, key, output, true, problem);

@@ -29,7 +29,8 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 /* Call the first before a child reads the file, and the second before keeping what it made. */
 int foreign_pin(struct cache *cache, struct foreign_file *file, pulse *due_ns,
 		struct problem *problem);
-int foreign_check(const struct foreign_file *file, struct problem *problem);
+int foreign_check(struct cache *cache, const struct foreign_file *file, pulse *due_ns,
+		  struct problem *problem);
 
 /* The index that @request makes of the file, from the cache if it is there; or NULL. */
 struct cached_index *foreign_index(struct cache *cache, struct foreign_file *file,

@@ -140,10 +140,8 @@ const char *lines_from_dwarf(struct lines_builder *builder, const struct dwarf_r
 	CLEANUP(dwarf_reader_drop)
 	struct dwarf_reader reader = { builder, wanted, .namer = { builder, request->demangling } };
 	reader.file.alt = &reader.alt;
-	bool unpacked =
-		debug_sections_open(request->file, request->scratch_fd, &reader.file.sections);
-	unpacked &=
-		debug_sections_open(request->alt_file, request->scratch_fd, &reader.alt.sections);
+	bool unpacked = debug_sections_open(request->file, request->scratch, &reader.file.sections);
+	unpacked &= debug_sections_open(request->alt_file, request->scratch, &reader.alt.sections);
 	dwarf_file_scan(&reader.file);
 	dwarf_file_scan(&reader.alt);
 	VEC_EACH(span, &reader.file.units) {
@@ -159,6 +157,6 @@ const char *lines_from_dwarf(struct lines_builder *builder, const struct dwarf_r
 		}
 	}
 	if (!unpacked)
-		return "a compressed debug section is damaged, or there is no room to unpack it";
+		return "a compressed debug section is damaged";
 	return reader.file.is_damaged || reader.alt.is_damaged ? "its DWARF is damaged" : "";
 }

@@ -3,13 +3,13 @@
  * hold wanted code, one at a time, and keeps nothing of a unit but its rows.
  */
 #pragma once
-#include "binary/elf/file.h"
+#include "binary/dwarf/sections.h"
 #include "binary/library.h"
 #include "binary/lines/builder.h"
 
 struct dwarf_request {
 	const struct elf_file *file, *alt_file; /* One that is all zeros is not there. */
-	int scratch_fd;
+	struct scratch *scratch;
 	enum demangling demangling;
 };
 

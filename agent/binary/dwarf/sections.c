@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "binary/indexer/protocol.h"
 
 #define COMPRESSED_ZSTD 2 /* Older <elf.h> lack it. */
 #define MAX_HEAP_SECTION (8 * MIB)
@@ -61,16 +60,22 @@ static void *unpack_to_heap(struct unpacker *unpacker, size_t size)
 	return unpack(unpacker, bytes, size) ? MOVE(bytes) : NULL;
 }
 
-static void *unpack_to_scratch(struct unpacker *unpacker, uint64_t size, int fd,
+static void *unpack_to_scratch(struct unpacker *unpacker, uint64_t size, struct scratch *scratch,
 			       const struct elf_file *file)
 {
+	int fd = scratch->fd;
 	off_t page = getpagesize(), start = roundup(lseek(fd, 0, SEEK_END), page);
-	if (size > INDEXER_SCRATCH_LIMIT || lseek(fd, start, SEEK_SET) < 0)
+	scratch->is_full |= size > scratch->max_size || start + size > scratch->max_size ||
+			    lseek(fd, start, SEEK_SET) < 0;
+	if (scratch->is_full)
 		return NULL;
 	CLEANUP(memory_drop) uint8_t *block = must_realloc(NULL, 1, STEP);
 	for (uint64_t done = 0; done < size; done += STEP) {
 		size_t len = MIN(size - done, STEP);
-		if (!unpack(unpacker, block, len) || file_write_all(fd, block, len))
+		if (!unpack(unpacker, block, len))
+			return NULL;
+		scratch->is_full = file_write_all(fd, block, len) != 0;
+		if (scratch->is_full)
 			return NULL;
 		if (done % MAX_HEAP_SECTION == 0)
 			elf_file_shed(file);
@@ -103,7 +108,7 @@ static uint64_t start_unpacking(const struct elf_file *file, const struct elf_se
 }
 
 static bool load(struct debug_sections *sections, enum debug_section which,
-		 const struct elf_section *section, int scratch_fd)
+		 const struct elf_section *section, struct scratch *scratch)
 {
 	if (!(section->header.sh_flags & SHF_COMPRESSED) && section->name[1] != 'z') {
 		sections->bytes[which] = section->bytes;
@@ -115,7 +120,7 @@ static bool load(struct debug_sections *sections, enum debug_section which,
 		return false;
 	bool is_small = size <= MAX_HEAP_SECTION;
 	void *bytes = is_small ? unpack_to_heap(&unpacker, size)
-			       : unpack_to_scratch(&unpacker, size, scratch_fd, sections->file);
+			       : unpack_to_scratch(&unpacker, size, scratch, sections->file);
 	elf_file_shed(sections->file);
 	if (!bytes)
 		return false;
@@ -124,7 +129,8 @@ static bool load(struct debug_sections *sections, enum debug_section which,
 	return true;
 }
 
-bool debug_sections_open(const struct elf_file *file, int scratch_fd, struct debug_sections *ret)
+bool debug_sections_open(const struct elf_file *file, struct scratch *scratch,
+			 struct debug_sections *ret)
 {
 	*ret = (struct debug_sections){ file };
 	bool is_whole = true;
@@ -135,7 +141,7 @@ bool debug_sections_open(const struct elf_file *file, int scratch_fd, struct deb
 		struct elf_section section;
 		if (elf_section_named(file, name, &section) ||
 		    elf_section_named(file, old_name, &section))
-			is_whole &= load(ret, i, &section, scratch_fd);
+			is_whole &= load(ret, i, &section, scratch);
 	}
 	return is_whole;
 }

@@ -25,8 +25,16 @@ struct debug_sections {
 	} held[NR_DEBUG_SECTIONS];
 };
 
-/* Large sections are unpacked onto the end of @scratch_fd. False if one had to be left out. */
-bool debug_sections_open(const struct elf_file *file, int scratch_fd, struct debug_sections *ret);
+/* A file for sections that are too large to unpack on the heap. */
+struct scratch {
+	int fd;
+	uint64_t max_size;
+	bool is_full; /* A section was left out for want of room. */
+};
+
+/* Large sections are unpacked onto the end of @scratch. False if one had to be left out. */
+bool debug_sections_open(const struct elf_file *file, struct scratch *scratch,
+			 struct debug_sections *ret);
 /* Gives back the memory of pages that can be read again. */
 void debug_sections_shed(const struct debug_sections *sections);
 void debug_sections_drop(struct debug_sections *sections);

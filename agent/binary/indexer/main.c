@@ -70,8 +70,7 @@ int indexer_main(int argc, char **argv)
 
 	demangle_start_watchdog();
 
-	bool has_scratch = request.inputs[INPUT_SCRATCH] >= 0;
-	sandbox_set_limits(has_scratch ? INDEXER_SCRATCH_LIMIT : INDEXER_OUTPUT_LIMIT);
+	sandbox_set_limits(MAX(request.scratch_limit, INDEXER_OUTPUT_LIMIT));
 	const char *step = sandbox_enter();
 	if (step) {
 		dprintf(CHANNEL, "the indexer cannot %s: %s", step, strerror(errno));

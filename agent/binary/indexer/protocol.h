@@ -39,6 +39,7 @@ struct indexer_request {
 	uint32_t is_vdso;
 	uint32_t unused;
 	uint64_t code_base;
+	uint64_t scratch_limit;	   /* The size to which INPUT_SCRATCH may grow. */
 	int32_t inputs[NR_INPUTS]; /* -1 for none. They are attached in order, after the output. */
 };
 

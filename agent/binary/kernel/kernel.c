@@ -137,6 +137,10 @@ static void finish_reading(struct errand *errand)
 		kernel->demangled = MOVE(reading->demangled);
 		binary->state = BINARY_READY;
 		kernel->text_size = 0;
+	} else if (errand->problem.err == -ENOEXEC) {
+		binary->retry_ns = 0;
+	} else {
+		binary_retry_later(binary);
 	}
 	end_reading(errand);
 }
@@ -257,7 +261,7 @@ void kernel_want_name(struct kernel *kernel, uint64_t address)
 
 void kernel_fetch_names(struct kernel *kernel)
 {
-	if (kernel->doubts.pages.len && !kernel->is_reading)
+	if (!kernel->is_reading && (kernel->doubts.pages.len || binary_claim_retry(kernel->binary)))
 		start_reading(kernel);
 }
 

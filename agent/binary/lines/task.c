@@ -47,16 +47,20 @@ const char *task_read_lines(const struct indexer_request *request, struct index_
 			return problem;
 	}
 	lines_from_go(&task.builder, &task.files[INPUT_FILE], &task.wanted, &task.rest);
+	struct scratch scratch = { request->inputs[INPUT_SCRATCH], request->scratch_limit };
 	const struct dwarf_request dwarf = {
 		.file = &task.files[task.files[INPUT_DEBUG_FILE].elf ? INPUT_DEBUG_FILE
 								     : INPUT_FILE],
 		.alt_file = &task.files[INPUT_ALT_FILE],
-		.scratch_fd = request->inputs[INPUT_SCRATCH],
+		.scratch = &scratch,
 		.demangling = request->demangling,
 	};
 	const char *problem = "";
 	if (task.rest.ranges.len)
 		problem = lines_from_dwarf(&task.builder, &dwarf, &task.rest);
+	/* Unlike damage, this may be different next time, so it must leave nothing to cache. */
+	if (scratch.is_full)
+		return "there is no room to unpack its debug sections; give a --cache-dir with more free space";
 	struct index_facts facts = { .problem = index_add_string(writer, problem) };
 	index_add_section(writer, SECTION_FACTS, &facts, sizeof(facts));
 	lines_write(&task.builder, &task.wanted);

@@ -126,7 +126,7 @@ static int run_child(struct inquiry *inquiry, struct search *search, const struc
 		size += search->files[i].stamp.size;
 	}
 	pulse_expect(&errand->due_ns, INDEXER_PATIENCE);
-	CLEANUP(fd_drop) int scratch = cache_scratch_file(errand->cache);
+	CLEANUP(fd_drop) int scratch = cache_scratch_file(errand->cache, &request.scratch_limit);
 	CLEANUP(fd_drop)
 	int list = file_in_memory(ranges->ranges.items,
 				  ranges->ranges.len * sizeof(struct code_range));
@@ -135,19 +135,26 @@ static int run_child(struct inquiry *inquiry, struct search *search, const struc
 	CLEANUP(fd_drop)
 	int output = cache_run_indexer(errand->cache, &request, size, &errand->problem);
 	for (size_t i = 0; i < NR_SOURCES && output >= 0; i++)
-		if (foreign_check(&search->files[i], &errand->problem))
+		if (is_needed(inquiry, i) && foreign_check(errand->cache, &search->files[i],
+							   &errand->due_ns, &errand->problem))
 			return -ESTALE;
+	pulse_expect(&errand->due_ns, INDEXER_PATIENCE);
 	return output < 0 ? output : fd_move(&output);
+}
+
+static void add_cached_parts(struct line_parts *lines, struct cache *cache)
+{
+	struct cached_index *part;
+	while (lines->parts.len < MAX_PARTS &&
+	       (part = cache_get(cache, line_parts_next_key(lines, cache))))
+		line_parts_add(lines, part);
 }
 
 static void read_lines(struct inquiry *inquiry, struct search *search, bool has_sources)
 {
 	struct errand *errand = &inquiry->errand;
 	struct line_parts *lines = &inquiry->findings.lines;
-	struct cached_index *part;
-	while (lines->parts.len < MAX_PARTS &&
-	       (part = cache_get(errand->cache, line_parts_next_key(lines, errand->cache))))
-		line_parts_add(lines, part);
+	add_cached_parts(lines, errand->cache);
 	CLEANUP(vec_drop) struct range_set ranges = { 0 };
 	plan(inquiry, &ranges);
 	if (!ranges.ranges.len)
@@ -166,9 +173,17 @@ static void read_lines(struct inquiry *inquiry, struct search *search, bool has_
 		  inquiry->origin.path);
 	CLEANUP(fd_drop) int output = run_child(inquiry, search, &ranges);
 	inquiry->is_hopeless = output == -ENOEXEC;
-	if (output < 0 ||
-	    !(part = cache_put(errand->cache, line_parts_next_key(lines, errand->cache), output,
-			       true, &errand->problem)))
+	if (output < 0)
+		return;
+	/* Another copy of the file, as in a container of the same image, may have taken our number.
+	 */
+	add_cached_parts(lines, errand->cache);
+	if (lines->parts.len == MAX_PARTS)
+		return;
+	struct cached_index *part =
+		cache_put(errand->cache, line_parts_next_key(lines, errand->cache), output, true,
+			  &errand->problem);
+	if (!part)
 		return;
 	line_parts_add(lines, part);
 	inquiry->has_failed = false;
