@@ -65,12 +65,24 @@ int root_resolve(int root_fd, const char *path)
 	return -EAGAIN;
 }
 
-/* Takes @fd, and returns the same file under a high number if there is one to be had. */
-static int set_apart(int fd)
+static int copy_to_high_number(int fd)
 {
 	struct rlimit limit = { 0 };
 	getrlimit(RLIMIT_NOFILE, &limit);
-	int high = fcntl(fd, F_DUPFD_CLOEXEC, (int)MIN(limit.rlim_cur / 2, 2048));
+	return fcntl(fd, F_DUPFD_CLOEXEC, (int)MIN(limit.rlim_cur / 2, 2048));
+}
+
+void root_prepare(void)
+{
+	CLEANUP(fd_drop) int any = open("/", O_PATH | O_CLOEXEC);
+	int high = copy_to_high_number(any);
+	fd_drop(&high);
+}
+
+/* Takes @fd, and returns the same file under a high number if there is one to be had. */
+static int set_apart(int fd)
+{
+	int high = copy_to_high_number(fd);
 	if (high < 0)
 		return fd;
 	close(fd);

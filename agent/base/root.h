@@ -23,3 +23,9 @@ int root_reopen(int path_fd);
 
 /* root_resolve(), then root_reopen(). */
 int root_open_file(int root_fd, const char *path);
+
+/*
+ * Call before opening foreign files. Growing the table of descriptors takes milliseconds once there
+ * are threads, and a child that starts meanwhile inherits a file that still has its low number.
+ */
+void root_prepare(void);

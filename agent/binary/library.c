@@ -36,6 +36,7 @@ int library_new(struct loop *loop, const struct library_options *options, struct
 	library->binaries = HASHMAP_OF(struct file_stamp);
 	library->next_chunk_id = 1;
 	library->own_mount_ns = root_namespace_of(getpid());
+	root_prepare();
 	int err = errands_init(library);
 	if (err)
 		return err;

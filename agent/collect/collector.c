@@ -106,12 +106,18 @@ static void advance(struct collector *collector)
 	hot_processes_sync(collector->parts.hot);
 	while (collector->nr_closed) {
 		struct window *window = collector->oldest;
-		if (!window->nr_pending && !window->names_requested)
+		/* Samples that wait for a slow file must not use up the time for all the others'
+		 * names. */
+		uint64_t halfway_ns = window->end_ns + collector->patience_ns / 2;
+		bool is_early = clock_now_ns() < halfway_ns;
+		if (window->nr_pending ? !is_early && !window->some_names_requested
+				       : !window->names_requested)
 			window_request_names(window, collector->library);
 		if (window->end_ns > overdue_ns &&
 		    (window->nr_pending || window_names_pending(window))) {
 			loop_set_timer(collector->loop, &collector->progress_timer,
-				       window->end_ns + collector->patience_ns);
+				       is_early ? halfway_ns
+						: window->end_ns + collector->patience_ns);
 			return;
 		}
 		deliver_oldest(collector);

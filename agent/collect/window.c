@@ -119,7 +119,8 @@ void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, u
 
 void window_request_names(struct window *window, struct library *library)
 {
-	window->names_requested = true;
+	window->some_names_requested = true;
+	window->names_requested = !window->nr_pending;
 	for (uint32_t id = 0; id < intern_count(&window->sites); id++) {
 		const struct site *site = site_at(window, id);
 		struct binary *binary =

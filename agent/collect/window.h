@@ -14,7 +14,7 @@ struct window {
 	struct window_report report;
 	uint64_t start_ns, end_ns; /* The second is 0 while it is open. */
 	size_t nr_pending;	   /* Its samples that wait in the resolver. */
-	bool names_requested;
+	bool some_names_requested, names_requested;
 
 	struct label_memo labels;
 	struct intern modules, sites, stacks, rows;

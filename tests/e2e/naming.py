@@ -1,13 +1,16 @@
 """Drives agent/binary through tests/symbols/symbolize.c, with no profiling."""
 
+import contextlib
+import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, TIMEOUT
+from harness import ROOT, TIMEOUT, wait_until
 
 sys.path.append(str(ROOT / "tests" / "symbols"))
 import symbolizers as tools
@@ -49,6 +52,25 @@ def names_in(chains):
 def copy(source, target):
     target.parent.mkdir(parents=True, exist_ok=True)
     return Path(shutil.copy(source, target))
+
+
+def catch_indexer(process, file=None):
+    """Stops the process's indexer (of `file`) inside its sandbox, and returns its /proc folder."""
+
+    def confined():
+        for listing in Path(f"/proc/{process.pid}/task").glob("*/children"):
+            for pid in listing.read_text().split():
+                child = Path(f"/proc/{pid}")
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    held = map(os.readlink, (child / "fd").iterdir())
+                    if "Seccomp:\t2" in (child / "status").read_text() and (
+                        not file or file in held
+                    ):
+                        os.kill(int(pid), signal.SIGSTOP)
+                        return child
+        return None
+
+    return wait_until(confined, "the indexer")
 
 
 class Answer(list):

@@ -20,6 +20,7 @@ from naming import (
     Answer,
     Session,
     build_id,
+    catch_indexer,
     compile_layers,
     copy,
     forge,
@@ -371,20 +372,6 @@ def test_millions_of_symbols_are_cut_with_a_reason(many_symbols, tmp_path):
     assert [names_in([chain]) for chain in answer] == [{"f7"}, set()]
     assert len(answer.warnings) == 1 and "first 4,000,000 symbols" in answer.warnings[0]
     assert answer.child_kib < 512 * 1024
-
-
-def catch_indexer(process):
-    """Stops the process's indexer once it is inside its sandbox, and returns its /proc folder."""
-
-    def confined():
-        for listing in Path(f"/proc/{process.pid}/task").glob("*/children"):
-            for pid in listing.read_text().split():
-                if "Seccomp:\t2" in Path(f"/proc/{pid}/status").read_text():
-                    os.kill(int(pid), signal.SIGSTOP)
-                    return Path(f"/proc/{pid}")
-        return None
-
-    return wait_until(confined, "the indexer")
 
 
 def has_ended(folder):

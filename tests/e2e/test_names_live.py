@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 
 import hanging_filesystem as fuse
 from harness import WICK, burn, run, wait_until
-from naming import build_id, copy, sh, tools
+from naming import build_id, catch_indexer, copy, sh, tools
 from pprof import Profile
 
 
@@ -151,8 +152,28 @@ def test_a_filesystem_that_hangs_costs_only_its_own_names(spawn, old, new, tmp_p
     assert agent.wait(timeout=60) == 0
 
 
+def test_a_slow_file_does_not_cost_other_files_their_lines(spawn, old, new, tmp_path):
+    shell = spawn("unshare", "--mount", "sh", stdin=subprocess.PIPE)
+    agent, _ = start_agent(spawn, tmp_path, shell)
+    (volume := tmp_path / "volume").mkdir()
+    tell(shell, f"mount -t tmpfs none {volume} && cp {new} {volume} && {old} 0.5")
+    wait_until(lambda: delivered(tmp_path, "old_work"), "libc to be indexed")
+    tell(shell, "node -e 'for (;;);' &")
+    catch_indexer(agent, os.path.realpath(shutil.which("node")))
+    tell(shell, f"{volume}/new 0.3")
+
+    def first_samples():
+        paths = sorted((tmp_path / "data").rglob("*-new.pb.gz"))
+        return next(filter(None, (Profile.read(path).under("new_work") for path in paths)), None)
+
+    assert wait_until(first_samples, "a profile").under("burn")
+
+
 def test_names_come_back_after_a_failure_that_passes(spawn, tmp_path):
     wick, shell = copy(WICK, tmp_path / "wick"), spawn("sh", stdin=subprocess.PIPE)
+    # A sample of its start would have libc indexed too soon.
+    status = Path(f"/proc/{shell.pid}/status")
+    wait_until(lambda: "State:\tS" in status.read_text(), "an idle shell")
     with socket.socket(socket.AF_UNIX) as unopenable:
         unopenable.bind(str(tmp_path / "socket"))
     script = f'mount --bind {tmp_path}/socket /proc/kallsyms && exec "$@"'
