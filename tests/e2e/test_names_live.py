@@ -99,6 +99,7 @@ def test_overlays_whose_layers_repeat_inode_numbers(
 
 def start_agent(spawn, tmp_path, target, command=(WICK,)):
     flags = ["-F", 499, "--interval", "1s", "--listen", "off", "--data-dir", tmp_path / "data"]
+    flags += ["--cache-dir", tmp_path / "cache"]
     with (log := tmp_path / "agent.log").open("w") as stderr:
         agent = spawn(*command, "agent", *flags, "-p", target.pid, stderr=stderr)
     wait_until(lambda: "sampling at" in log.read_text(), "the agent")
