@@ -10,6 +10,7 @@ struct frame_state frame_at_entry(bool is_arm64)
 		.saved = { is_arm64 ? PLACE_UNKNOWN : -8, PLACE_UNCHANGED, PLACE_UNCHANGED,
 			   PLACE_UNCHANGED },
 		.constant_register = NO_REGISTER,
+		.cfa_register = NO_REGISTER,
 		.return_register = is_arm64 ? ARM64_LR : NO_REGISTER,
 	};
 }
@@ -50,8 +51,12 @@ static void overwrite(struct frame_state *state, uint8_t reg, int32_t place,
 	enum saved_slot slot = slot_of(reg, registers);
 	if (slot != SAVED_RETURN && state->saved[slot] == PLACE_UNCHANGED)
 		state->saved[slot] = PLACE_UNKNOWN;
-	if (slot == SAVED_FP)
+	if (slot == SAVED_FP) {
 		state->fp = place;
+		state->next_push = state->cfa_slot = 0;
+	}
+	if (reg == state->cfa_register)
+		state->cfa_register = NO_REGISTER;
 	if (reg == registers->sp)
 		state->sp = place;
 	if (reg == state->constant_register)
@@ -132,6 +137,30 @@ static void forget_popped(struct frame_state *state, int32_t old_sp)
 			state->saved[slot] = PLACE_UNKNOWN;
 }
 
+/* After the instruction's effects. Only pushes come between the frame record and the CFA's push. */
+static void follow_realignment(struct frame_state *state, const struct instruction *instruction,
+			       int32_t old_sp)
+{
+	const struct effect *first = instruction->effects, *end = first + instruction->nr_effects;
+	int8_t push = state->next_push;
+	for (const struct effect *effect = first; effect < end; effect++) {
+		bool from_sp = effect->kind == EFFECT_SET && effect->base == X86_RSP;
+		if (from_sp && effect->reg != X86_RSP && effect->reg != X86_RBP &&
+		    moved(old_sp, effect->amount) == 0)
+			state->cfa_register = effect->reg;
+		else if (from_sp && effect->reg == X86_RBP && !effect->amount && !is_place(old_sp))
+			state->next_push = -8;
+		else if (push && effect->kind == EFFECT_STORE && effect->base == X86_RSP &&
+			 effect->reg == state->cfa_register)
+			state->cfa_slot = push;
+	}
+	if (push && sets_register(instruction, X86_RSP)) {
+		bool is_push = instruction->size <= 2 && instruction->nr_effects == 2;
+		state->next_push =
+			(int8_t)(is_push && !state->cfa_slot && push > -64 ? push - 8 : 0);
+	}
+}
+
 bool frame_apply(struct frame_state *state, const struct instruction *instruction, bool is_arm64)
 {
 	const struct registers *registers = registers_of(is_arm64);
@@ -142,6 +171,8 @@ bool frame_apply(struct frame_state *state, const struct instruction *instructio
 	for (uint32_t left = instruction->written; left; left &= left - 1)
 		overwrite(state, __builtin_ctz(left), PLACE_UNKNOWN, registers);
 	forget_popped(state, old_sp);
+	if (!is_arm64)
+		follow_realignment(state, instruction, old_sp);
 	if (instruction->flow == FLOW_CALL) {
 		state->constant_register = state->return_register = NO_REGISTER;
 		state->link_is_stale = is_arm64;
@@ -180,6 +211,9 @@ bool frame_join(struct frame_state *state, const struct frame_state *other)
 		FORGET_UNLESS_EQUAL(saved[slot], PLACE_UNKNOWN)
 	FORGET_UNLESS_EQUAL(return_register, NO_REGISTER)
 	FORGET_UNLESS_EQUAL(is_root, false)
+	FORGET_UNLESS_EQUAL(cfa_register, NO_REGISTER)
+	FORGET_UNLESS_EQUAL(next_push, 0)
+	FORGET_UNLESS_EQUAL(cfa_slot, 0)
 	if (state->constant_register != NO_REGISTER &&
 	    (state->constant_register != other->constant_register ||
 	     state->constant != other->constant)) {
@@ -203,6 +237,14 @@ struct unwind_rule frame_rule(const struct frame_state *state, bool is_arm64)
 	const struct registers *registers = registers_of(is_arm64);
 	if (state->is_root)
 		return (struct unwind_rule){ .kind = RULE_ROOT };
+	if (state->cfa_slot)
+		return (struct unwind_rule){ .deref.before = state->cfa_slot,
+					     .kind = RULE_DEREF,
+					     .cfa_register = X86_RBP,
+					     .flags = RULE_CLOBBERS_OTHERS,
+					     .saved = { saved_value(SAVED_AT_CFA, -8),
+							saved_value(SAVED_AT_FP, 0), SAVED_LOST,
+							SAVED_LOST } };
 	/* A linked frame stays right even where a callee pops its arguments. */
 	bool by_fp = frame_is_linked(state) || !is_place(state->sp);
 	int32_t base = by_fp ? state->fp : state->sp;
