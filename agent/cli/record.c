@@ -87,6 +87,8 @@ static void merge_window(void *context, const struct window_report *report)
 	struct profile *total = recording->profile;
 	CLEANUP(copier_drop) struct copier *copier = copier_new(report->profile);
 	copier_set_target(copier, total);
+	/* The recording gets one account, at its end. */
+	report->profile->comments.len = 0;
 	if (total->nr_types)
 		total->duration_ns += report->profile->duration_ns;
 	else
@@ -229,7 +231,6 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 	if (!account_delivered(account))
 		return log_failure(-ENODATA, "no samples in %s, so nothing was written: %s",
 				   format_duration(profile->duration_ns).text, cause);
-	profile->comments.len = 0;
 	account_annotate(&recording->account, profile);
 	print_summary(profile, &recording->account);
 	CLEANUP(nameless_notes_drop) struct nameless_notes notes = { 0 };
