@@ -20,9 +20,9 @@ def test_shares_chains_and_total_without_frame_pointers(build, record, where):
     flags = ["--table-memory", "0"] if where == "user space" else []
     profile = record(*flags, "--", build("split.c"), 3)
 
-    for chain, want in CHAINS.items():
-        got = profile.share(lambda sample, chain=chain: tuple(sample.chain("split")) == chain)
-        assert got == pytest.approx(want, abs=0.03), profile.describe()
+    shares = [profile.share(lambda s, c=chain: tuple(s.chain("split")) == c) for chain in CHAINS]
+    print(f"shares {shares}, {profile.seconds / float(profile.stdout):.2%} of getrusage")
+    assert shares == pytest.approx(list(CHAINS.values()), abs=0.03), profile.describe()
     assert profile.share(lambda sample: tuple(sample.chain("split")) in CHAINS) > 0.99
     assert profile.seconds == pytest.approx(float(profile.stdout), rel=0.03)
     late = profile.stated("finished in user space") / profile.total
@@ -53,6 +53,7 @@ def test_python_that_is_already_running(spawn, start_record):
     recording = start_record("--pid", python.pid)
     burn(python.pid, 2)
     profile = recording.stop()
+    print(f"{profile.whole_share:.2%} of {profile.total} stacks are whole")
     assert profile.total > 1500
     assert profile.share(lambda s: s.user[:1] == ["_start"]) >= 0.99, profile.describe_cut()
     assert profile.under("Py_BytesMain").total >= 0.99 * profile.total
@@ -69,6 +70,7 @@ def test_redis_that_is_already_running(spawn, start_record, tmp_path):
     spawn("redis-benchmark", *load, stdout=subprocess.DEVNULL)
     burn(redis.pid, 2)
     profile = recording.stop()
+    print(f"{profile.whole_share:.2%} of {profile.total} stacks are whole")
     assert profile.total > 1500
     assert profile.whole_share >= 0.99, profile.describe_cut()
     assert profile.under("aeMain").total > 0.95 * profile.total

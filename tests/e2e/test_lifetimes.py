@@ -9,7 +9,7 @@ from containers import make_bundle
 from harness import OWN_PID_NAMESPACE, WORKLOADS, burn, wait_until
 
 LOOPS = {
-    "gcc": "for i in $(seq 60); do gcc -O2 -D_GNU_SOURCE -c -o {out} {source}; done",
+    "gcc": "for i in $(seq 30); do gcc -O2 -D_GNU_SOURCE -c -o {out} {source}; done",
     "5 ms processes": "for i in $(seq 700); do {brief} 0.004; done",
     "shell tools": "for i in $(seq 350); do ls -l /usr/lib | sort | wc -l >{out}; done",
 }

@@ -218,7 +218,7 @@ def test_bpf_programs_loaded_before_and_after_start(spawn, build, start_record):
     assert [shell.stdout.readline() for _ in range(2)] == ["loaded\n", "gone\n"]
     profile = recording.stop()
     for name in ("early", "late"):
-        samples = profile.where(lambda s: s.frames[-1].module.endswith("bpf"), thread=name)
+        samples = profile.where(lambda s: s.frames[-1].module.endswith("]bpf"), thread=name)
         assert samples.total > 10, profile.describe()
         assert samples.share(lambda s, name=name: s.kernel[-1].endswith(f"_{name}")) == 1
     assert profile.log.count("read the kernel's symbols") == 1
