@@ -28,6 +28,10 @@ size_t text_valid_prefix(const char *text, size_t len)
 {
 	size_t at = 0;
 	while (at < len) {
+		if ((int8_t)text[at] > 0) {
+			at++;
+			continue;
+		}
 		uint32_t code;
 		size_t size = decode_character(text + at, len - at, &code);
 		if (!size)

@@ -188,7 +188,7 @@ void cpu_events_follow_hotplug(struct cpu_events *events, struct process_table *
 		if (events->cpus[cpu].ring && has_stopped(events, &events->cpus[cpu], cpu))
 			close_event(events, &events->cpus[cpu]);
 	unsigned nr_before = events->nr_open;
-	int err = open_online(events);
+	int err = nr_before < events->nr_cpus ? open_online(events) : 0;
 	if (err)
 		log_warning("cannot sample a CPU that came online: %s", strerror(-err));
 	uint64_t now = clock_now_ns();

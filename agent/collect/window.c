@@ -67,15 +67,23 @@ void window_free(struct window *window)
 	free(window);
 }
 
-static uint32_t add_code_site(struct window *window, struct module module, uint64_t offset)
+static uint32_t add_module(struct window *window, struct module module)
 {
 	uint32_t nr_modules = intern_count(&window->modules);
-	struct site site = { offset, intern_add(&window->modules, &module, sizeof(module)),
-			     SITE_CODE };
-	if (site.module == nr_modules && module.binary)
+	if (nr_modules &&
+	    memcmp(module_at(window, window->last_module), &module, sizeof(module)) == 0)
+		return window->last_module;
+	window->last_module = intern_add(&window->modules, &module, sizeof(module));
+	if (window->last_module == nr_modules && module.binary)
 		binary_share(module.binary);
-	if (site.module == nr_modules && module.file)
+	if (window->last_module == nr_modules && module.file)
 		code_file_share(module.file);
+	return window->last_module;
+}
+
+static uint32_t add_code_site(struct window *window, struct module module, uint64_t offset)
+{
+	struct site site = { offset, add_module(window, module), SITE_CODE };
 	return intern_add(&window->sites, &site, sizeof(site));
 }
 
@@ -205,7 +213,9 @@ static struct named_site name_site(const struct window *window, const struct sit
 	for (unsigned i = 0; i < code.nr_frames; i++) {
 		const struct source_frame *frame = &code.frames[i];
 		struct function function = { profile_add_string(profile, frame->name) };
-		function.system_name = profile_add_string(profile, frame->system_name);
+		function.system_name = frame->system_name == frame->name
+					       ? function.name
+					       : profile_add_string(profile, frame->system_name);
 		function.file = profile_add_string(profile, frame->file);
 		function.start_line = frame->start_line;
 		lines[i] = (struct line){ profile_add_function(profile, function), frame->line };

@@ -17,6 +17,7 @@ struct window {
 	bool some_names_requested, names_requested;
 
 	struct label_memo labels;
+	uint32_t last_module; /* The next frame is usually in it too. */
 	struct intern modules, sites, stacks, rows;
 	VEC(struct row_sum) sums;
 };

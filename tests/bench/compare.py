@@ -145,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     default = ["wick@19", "wick@99", "perf@99", "bpftrace@99"]
     parser.add_argument("tools", nargs="*", type=tool_at_rate, default=default, metavar="NAME@HZ")
-    parser.add_argument("--cold", type=int, default=20, help="seconds counted as the cold start")
+    parser.add_argument("--cold", type=int, default=30, help="seconds counted as the cold start")
     parser.add_argument("--duration", type=int, default=60, help="seconds of steady state")
     arguments = parser.parse_args()
     cold, steady = arguments.cold, arguments.duration
