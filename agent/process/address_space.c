@@ -84,7 +84,11 @@ static void forget_oldest(struct address_space *space, size_t count)
 static void retire(struct address_space *space, struct region *old, struct region *region)
 {
 	space->replacements++;
-	region->replaced_other |= old->replaced_other || !region_same_code(old, region);
+	/* A loader maps a file's whole span and frees the gaps, which other code then moves into.
+	 */
+	bool fills_gap = old->binding == REGION_UNBOUND && old->start != region->start;
+	region->replaced_other |=
+		old->replaced_other || (!fills_gap && !region_same_code(old, region));
 	if (space->retired.len == MAX_RETIRED_REGIONS)
 		forget_oldest(space, MAX_RETIRED_REGIONS / 4);
 	if (old->start < region->start || old->end > region->end) {

@@ -105,7 +105,7 @@ WALK_FUNCTION int end_at_zero(walk_slot slot)
 {
 	struct walk *walk = walk_of(slot);
 	__u64 fp = 0;
-	return ARCH_ARM64 && walk && !get_register(slot, walk, REG_FP, &fp) && !fp
+	return walk && ARCH_ARM64 && !get_register(slot, walk, REG_FP, &fp) && !fp
 		       ? WALK_ROOT
 		       : WALK_BAD_RETURN;
 }

@@ -68,10 +68,11 @@ def test_plt_and_lazy_binding(record, build, path, linker, layout):
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_samples_inside_plt_stubs(record, build, path, linker):
     program = build("frames.c", f"-fuse-ld={linker}", "-pie", "-Wl,-z,lazy", compiler="clang")
-    profile = record_on(path, record, program, "calls_library", SECONDS)
+    # On some CPUs a stub gets under 1% of the samples.
+    profile = record_on(path, record, program, "calls_library", 10 * SECONDS)
     check_whole(profile)
     stubs = profile.where(lambda sample: re.search(r"@plt|^frames\+", "".join(sample.user[-1:])))
-    check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=5)
+    check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=3)
 
 
 @on_both_paths

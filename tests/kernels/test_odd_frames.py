@@ -82,7 +82,8 @@ def chains_of(stacks):
     [
         ("glibc", list(C_SHAPES)),
         ("bare", ["realigned", "large_frame", "with_alloca", "threaded"]),
-        ("musl", ["called_back", "threaded", "alternate_stack", "formats_text", "reads_clock"]),
+        # Not reads_clock: Debian 12's musl does not find the vDSO of newer arm64 kernels.
+        ("musl", ["called_back", "threaded", "alternate_stack", "formats_text"]),
     ],
     ids=["glibc", "no tables", "musl"],
 )

@@ -88,6 +88,19 @@ TEST(parent_and_child_go_their_own_ways)
 	assert_int_equal(inode_at(&child, 11, 8), 3);
 }
 
+TEST(code_that_fills_a_gap_has_replaced_nothing)
+{
+	CLEANUP(hashmap_drop) struct hashmap files = CODE_FILE_REGISTRY;
+	CLEANUP(address_space_drop) struct address_space space = { 0 };
+	struct region *in_gap = file_region(&files, 2, 18, 1, 2),
+		      *successor = file_region(&files, 3, 10, 4, 3);
+	address_space_map(&space, file_region(&files, 1, 10, 10, 1));
+	address_space_map(&space, in_gap);
+	address_space_map(&space, successor);
+	assert_false(in_gap->replaced_other);
+	assert_true(successor->replaced_other);
+}
+
 TEST(forgotten_history_is_refused_not_guessed)
 {
 	CLEANUP(hashmap_drop) struct hashmap files = CODE_FILE_REGISTRY;
