@@ -18,13 +18,15 @@ struct frame_state {
 	uint16_t constant;
 	uint8_t constant_register;
 	uint8_t return_register; /* Which holds the return address, if any does. */
-				 /*
-				  * gcc realigns a frame on x86-64 by putting the CFA in a register, rounding sp, making a
-				  * frame			  record and pushing that register. The last two count from the frame pointer; 0 if
-				  * not known.
-				  */
+
+	/*
+	 * gcc realigns a frame on x86-64 by putting the CFA in a register, rounding sp,
+	 * making a frame record and pushing that register. The last two fields count
+	 * from the frame pointer, and are 0 if not known.
+	 */
 	uint8_t cfa_register;
 	int8_t next_push, cfa_slot;
+
 	bool link_is_stale; /* arm64's link register is as a call left it. */
 	bool has_called, made_syscall;
 	bool is_root; /* This is a new thread, back from clone() on a stack of its own. */
