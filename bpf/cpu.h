@@ -12,7 +12,8 @@ INLINE_FUNCTION bool serves_interrupt(const struct user_registers *interrupted)
 	__u64 sp = interrupted->rsp;
 #endif
 	const struct task_struct *task = current_task();
-	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > (__u64)find_user_registers(task);
+	__u64 top = (__u64)find_user_registers(task) + bpf_core_type_size(struct pt_regs);
+	return sp < (__u64)BPF_CORE_READ(task, stack) || sp > top;
 }
 
 /* The kernel's struct bpf_perf_event_data begins with the interrupted registers. */

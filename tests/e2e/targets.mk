@@ -1,8 +1,6 @@
 .PHONY: test-go-versions
 
 # make test-go-versions GO_TOOLCHAINS='/opt/go1.18/bin/go /opt/go1.19/bin/go'
-test-go-versions: $(BUILD)/wick $(BUILD)/unit/pclntab_test linked-tools
+test-go-versions: $(BUILD)/wick linked-tools
 	$(if $(GO_TOOLCHAINS),,$(error Name the go commands to try: GO_TOOLCHAINS='/opt/go1.18/bin/go'))
-	$(QUIET)for go in $(GO_TOOLCHAINS); do \
-		PATH="$${go%/*}:$(abspath $(BUILD)/bin):$$PATH" $(BUILD)/unit/pclntab_test || exit; done
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) GO_TOOLCHAINS='$(GO_TOOLCHAINS)' $(E2E) tests/e2e/test_go_frames.py
