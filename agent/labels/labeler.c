@@ -115,9 +115,11 @@ bool labeler_keeps_all(const struct labeler *labeler)
 /* Whether a label that the filter reads could still come, from the runtime's files or the API. */
 static bool filter_must_wait(const struct label_policy *policy, const struct workload *workload)
 {
-	static const char *const names[] = { LABEL_SERVICE, LABEL_WORKLOAD,  LABEL_WORKLOAD_KIND,
-					     LABEL_POD,	    LABEL_NAMESPACE, LABEL_CONTAINER,
-					     LABEL_IMAGE,   LABEL_IMAGE_TAG };
+	static const char *const names[] = { LABEL_SERVICE,	  LABEL_WORKLOAD,
+					     LABEL_WORKLOAD_KIND, LABEL_POD,
+					     LABEL_NAMESPACE,	  LABEL_CONTAINER,
+					     LABEL_IMAGE,	  LABEL_IMAGE_TAG,
+					     META_CONTAINER_NAME, META_CONTAINER_IMAGE };
 	bool awaits_files = workload_awaits_files(workload);
 	if (!awaits_files && workload_state(workload) == WORKLOAD_KNOWN)
 		return false;

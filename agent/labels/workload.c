@@ -87,9 +87,13 @@ static enum workload_state find_state(const struct workload *workload)
 	if (!pods || workload->state == WORKLOAD_KNOWN)
 		return WORKLOAD_KNOWN;
 	bool status_may_follow = age_ns < STATUS_PATIENCE_NS || !pod_store_is_current(pods);
-	return !workload->told.serial || (lacks_container(workload) && status_may_follow)
-		       ? WORKLOAD_AWAITING_POD
-		       : WORKLOAD_KNOWN;
+	/* The kubelet's logs name a container, but only its runtime or the pod's status has its
+	 * image. */
+	bool needs_status = *workload->cgroup.container_id && !workload->told.container.len &&
+			    (workload->lacks_files ||
+			     !*label_list_get(&workload->local, META_CONTAINER_RUNTIME));
+	return !workload->told.serial || (needs_status && status_may_follow) ? WORKLOAD_AWAITING_POD
+									     : WORKLOAD_KNOWN;
 }
 
 /* Works out the state and the labels afresh, and says whether they changed. */

@@ -134,6 +134,20 @@ def test_an_opt_out_holds_even_when_it_comes_late(api, node, follow, worker):
     assert not any("first" in text or "till" in text for text in profile.strings)
 
 
+def test_with_opt_in_only_annotated_pods_are_profiled(api, node, follow, worker):
+    willing = api.add(new_pod("stock", annotations={"wick/profile": "true"}))
+    silent = api.add(new_pod("till"))
+    recording = follow("--pods", "opt-in")
+    api.wait_for(2)
+    node.run(silent, worker("first"))
+    node.run(willing, worker("second"))
+    profile = recording.stop()
+    assert labels_under(profile, "second_work") == labels_of("stock")
+    assert {sample.labels["service_name"] for sample in profile} == {
+        labels_of("stock")["service_name"]
+    }
+
+
 @pytest.mark.parametrize(
     ("status", "header", "remedy", "pause"),
     [

@@ -153,6 +153,10 @@ def test_a_filesystem_that_hangs_costs_only_its_own_names(spawn, old, new, tmp_p
     assert agent.wait(timeout=60) == 0
 
 
+@pytest.mark.skipif(
+    os.path.getsize(shutil.which("node") or __file__) < 50e6,
+    reason="needs a program that is slow to index: Node.js as its makers build it, on PATH",
+)
 def test_a_slow_file_does_not_cost_other_files_their_lines(spawn, old, new, tmp_path):
     shell = spawn("unshare", "--mount", "sh", stdin=subprocess.PIPE)
     agent, _ = start_agent(spawn, tmp_path, shell)

@@ -44,6 +44,8 @@ static const struct cfi_case {
 	{ "an unknown instruction", X86, FUNCTION(".cfi_escape 0x3f"), "unsupported" },
 	{ "an undefined return address", X86, FUNCTION(".cfi_undefined 16"), "root" },
 	{ "a signal frame", X86, FUNCTION(".cfi_signal_frame"), "signal" },
+	{ "a function that is only marked as one", X86,
+	  FUNCTION(".cfi_signal_frame; .fill 20,1,0x90"), "r7+8 return=cfa-8" },
 	{ "debug_frame", X86, ".cfi_sections .debug_frame; " FUNCTION(".cfi_def_cfa_offset 72"),
 	  "r7+72 return=cfa-8" },
 	{ "an arm64 leaf", ARM64, FUNCTION("nop"), "r31+0" },

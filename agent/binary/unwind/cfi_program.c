@@ -3,6 +3,7 @@
 #include "binary/unwind/cfi.h"
 #include "binary/unwind/instruction.h"
 
+#define MAX_TRAMPOLINE_SIZE 16
 #define MAX_REMEMBERED 8
 #define MAX_EPILOGUE 64
 #define OPERAND_MASK 0x3f
@@ -238,7 +239,9 @@ bool cfi_run_function(struct builder *builder, const struct cfi_common *common,
 		.end = code.offset + code.size,
 		.state = common->initial,
 	};
-	if (common->is_signal_frame) {
+	/* Other code has this mark too, such as OCaml's calls of C; a trampoline is two
+	 * instructions. */
+	if (common->is_signal_frame && code.size <= MAX_TRAMPOLINE_SIZE) {
 		vec_push(&builder->possible_trampolines, code.offset);
 		emit_up_to(&machine, machine.end, (struct unwind_rule){ .kind = RULE_SIGNAL });
 		return true;
