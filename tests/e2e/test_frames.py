@@ -14,6 +14,13 @@ only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 
+def calls_of_library(profile):
+    """What main() calls, less the moment that it spends on its arguments."""
+    called = profile.under("calls_library")
+    assert called.total > 0.98 * profile.under("main").total, profile.describe()
+    return called
+
+
 def check_shape(record, path, program, shape):
     profile = record_on(path, record, program, shape, SECONDS)
     check_chain(chains_of(profile), C_SHAPES[shape], at_least=50)
@@ -58,7 +65,7 @@ def test_plt_and_lazy_binding(record, build, path, linker, layout):
     environment = {**os.environ, "LD_BIND_NOT": "1"}
     profile = record_on(path, record, program, "calls_library", SECONDS, env=environment)
     check_whole(profile)
-    called = profile.where(lambda sample: "main" in sample.user[:-1])
+    called = calls_of_library(profile)
     check_chain(chains_of(called), (".", f"{MAIN};calls_library"), at_least=200)
     in_loader = called.where(lambda sample: "/ld-linux" in sample.frames[-1].module)
     assert in_loader.total >= 100, profile.describe()
@@ -71,7 +78,7 @@ def test_samples_inside_plt_stubs(record, build, path, linker):
     # On some CPUs a stub gets under 1% of the samples.
     profile = record_on(path, record, program, "calls_library", 10 * SECONDS)
     check_whole(profile)
-    stubs = profile.where(lambda sample: re.search(r"@plt|^frames\+", "".join(sample.user[-1:])))
+    stubs = calls_of_library(profile).where(lambda s: re.search(r"@plt|^frames\+", s.user[-1]))
     check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=3)
 
 

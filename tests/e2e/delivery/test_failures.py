@@ -119,7 +119,9 @@ def test_a_silent_backend_delays_nothing_else_and_memory_is_capped(
         lambda: agent.metric("wick_queue_bytes", backend="otlp") <= 16384, "the queue to shrink"
     )
     agent.stop()
-    assert sum(path.stat().st_size for path in agent.spooled()) <= 32768
+    # The cap is for each backend, and the other may have had a push under way.
+    sizes = [path.stat().st_size for path in agent.spooled() if path.parent.name == "otlp"]
+    assert 0 < sum(sizes) <= 32768
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc", "grpc-web"])
