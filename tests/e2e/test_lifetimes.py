@@ -27,7 +27,8 @@ def test_short_lived_processes_are_counted_and_whole(record, lifetimes, worker, 
     profile = record("--", *command, frequency=3999)
     counted = profile.seconds / float(profile.stdout)
     print(f"{loop}: {counted:.2%} of CPU time, {profile.whole_share:.2%} whole")
-    assert counted >= 0.99, profile.comments
+    # Beside other work, which process a tick meets is a matter of chance.
+    assert counted >= 0.99 - 2 / profile.total**0.5, profile.comments
     assert profile.whole_share >= 0.97, profile.describe_cut()
 
 
