@@ -15,6 +15,8 @@
 #define PROFILE_NO_MAPPING UINT32_MAX
 
 #define KERNEL_MAPPING_PREFIX "[kernel.kallsyms]"
+/* A runtime's frames have a mapping whose file is, for example, "[runtime: python]". */
+#define RUNTIME_MAPPING_PREFIX "[runtime: "
 #define TRUNCATED_PREFIX "[truncated: "
 
 /* The labels that every collected sample carries. */

@@ -1,0 +1,38 @@
+#include "profile/types.h"
+
+#include <string.h>
+
+const struct profile_type_info profile_types[] = {
+	{ "cpu", { { "samples", "count" }, { "cpu", "nanoseconds" } } },
+	{ "offcpu", { { "offcpu", "nanoseconds" } } },
+	{ "wall", { { "wall", "nanoseconds" } } },
+	{ "lock", { { "contentions", "count" }, { "delay", "nanoseconds" } } },
+	{ "syscall", { { "calls", "count" }, { "syscall", "nanoseconds" } } },
+	{ "faults", { { "faults", "count" } } },
+	{ "heap",
+	  { { "alloc_objects", "count" },
+	    { "alloc_space", "bytes" },
+	    { "inuse_objects", "count" },
+	    { "inuse_space", "bytes" } } },
+	{ 0 },
+};
+
+const struct profile_type_info *profile_type_named(const char *name)
+{
+	for (const struct profile_type_info *type = profile_types; type->name; type++)
+		if (strcmp(type->name, name) == 0)
+			return type;
+	return NULL;
+}
+
+const struct profile_type_info *profile_type_of(const struct profile *profile)
+{
+	for (const struct profile_type_info *type = profile_types; type->name; type++) {
+		const struct sample_type_name *last = type->sample_types;
+		while (last[1].type)
+			last++;
+		if (profile_find_type(profile, last->type) >= 0)
+			return type;
+	}
+	return NULL;
+}
