@@ -10,7 +10,7 @@ FORMATTED = $(call lint_files,\( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp'
 PYTHON_FILES = $(call lint_files,-name '*.py')
 SCRIPTS = $(call lint_files,-exec awk '/^\#!.*sh$$/ { print FILENAME } { nextfile }' {} +)
 # Tests, their helpers and their workloads need no type annotations.
-TYPED = $(filter-out tests/deploy/conftest.py tests/cluster/% tests/e2e/% tests/workloads/%,$(call lint_files,-name '*.py' ! -name 'test_*'))
+TYPED = $(filter-out tests/deploy/conftest.py tests/runtimes/conftest.py tests/cluster/% tests/e2e/% tests/workloads/%,$(call lint_files,-name '*.py' ! -name 'test_*'))
 
 .PHONY: lint lint-all lint-python lint-shell format
 
