@@ -5,10 +5,18 @@
 
 #define THREAD_NAME_SIZE 16
 
+/* In the order of the agent's profile_types[]. */
 enum profile_type {
 	PROFILE_CPU,
+	PROFILE_OFFCPU,
+	PROFILE_WALL, /* Never counted: the agent makes it of the two above. */
+	PROFILE_LOCK,
+	PROFILE_SYSCALL,
+	PROFILE_FAULTS,
+	PROFILE_HEAP,
 	NR_PROFILE_TYPES,
 };
+#define TYPE_BIT(type) (1U << (type))
 
 /* One program in one process. A pid alone is not enough: pids are reused, and exec keeps them. */
 struct process_id {
@@ -33,11 +41,13 @@ struct count_key {
 	__u16 cpu;	 /* Plus one; 0 unless it was asked for. */
 	__u32 label_set; /* Labels that the thread published; 0 for none. */
 	__u64 user_stack, kernel_stack;
+	__u64 tag; /* The trigger's own word, which it may turn into a label. */
 };
-_Static_assert(sizeof(struct count_key) == 80, "padding would make equal keys differ");
+_Static_assert(sizeof(struct count_key) == 88, "padding would make equal keys differ");
 
 struct count_value {
-	__u64 count, weight;
+	__u64 count;	      /* Samples, for the account. */
+	__u64 events, weight; /* What they stand for: how many, and how much. */
 	__u64 first_ns, last_ns;
 	/* The way to the process's files. Zero where the walk went by tables, which needed them. */
 	__u32 tid, mount_ns;
@@ -113,12 +123,16 @@ struct hot_process {
 	struct hot_mapping mappings[MAX_HOT_MAPPINGS];
 };
 
-/* Running totals, a cache line for each CPU. Arrays go by the parity of the round. */
+struct type_tally {
+	__u64 taken[2], counts_full[2];
+};
+
+/* Running totals, in cache lines of its own for each CPU. Pairs go by the parity of the round. */
 struct cpu_tally {
 	__u64 ticks;
-	__u64 taken[2], counts_full[2];
-	__u64 unused[3];
-};
+	__u64 keys[2]; /* Entries made in the table of counts. */
+	struct type_tally types[NR_PROFILE_TYPES];
+} __attribute__((aligned(64)));
 
 /* Two bits for each pid, so that the agent and the fork hook never write the same one. */
 #define PID_LIMIT (1 << 22)
@@ -146,14 +160,17 @@ struct settings {
 	__u32 frame_pointers_only;
 	__u32 has_pid_targets, nr_cgroup_targets;
 	__u32 legacy_hierarchy; /* The cgroup v1 hierarchy that tells workloads apart, or 0. */
-	__u32 wants_cpu, unused;
+	__u32 wants_cpu;
+	__u32 slots_per_cpu;
+	__u8 first_slots[16]; /* Among those of a CPU, by profile type. */
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
 };
 
 /* Shared memory, which the agent writes with no system call. */
 struct control {
 	__u64 own_cgroup_id;
-	__u32 has_dropped_processes, unused;
+	__u32 has_dropped_processes;
+	__u32 paused_types;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
 };

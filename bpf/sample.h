@@ -10,9 +10,10 @@ INLINE_FUNCTION struct cpu_tally *this_cpu_tally(void)
 	return bpf_map_lookup_elem(&tallies, &cpu);
 }
 
+/* Programs that can interrupt each other must not share a slot; a trigger's others follow this. */
 INLINE_FUNCTION walk_slot slot_for(enum profile_type type)
 {
-	return bpf_get_smp_processor_id() * NR_PROFILE_TYPES + type;
+	return bpf_get_smp_processor_id() * settings.slots_per_cpu + settings.first_slots[type];
 }
 
 INLINE_FUNCTION bool is_dropped(const struct count_key *key)
@@ -27,6 +28,8 @@ INLINE_FUNCTION bool is_dropped(const struct count_key *key)
 /* Fills the slot's key and value. False, before any stack is read, for a task that is no target. */
 GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 {
+	if (control.paused_types & TYPE_BIT(type))
+		return false;
 	struct slot *slot = slot_at(index);
 	const struct task_struct *task = current_task();
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
@@ -47,23 +50,26 @@ GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
 		return false;
 	bpf_get_current_comm(slot->key.thread_name, sizeof(slot->key.thread_name));
 	__u64 now = bpf_ktime_get_ns();
-	slot->value = (struct count_value){ 1, weight, now, now };
+	slot->value = (struct count_value){ 1, 1, weight, now, now };
 	return true;
 }
 
-INLINE_FUNCTION bool count_sample(const struct slot *slot, __u32 parity)
+INLINE_FUNCTION bool count_sample(const struct slot *slot, struct cpu_tally *tally, __u32 parity)
 {
 	void *table = bpf_map_lookup_elem(&counts, &parity);
 	if (!table)
 		return false;
 	/* Most keys are new, so inserting comes first. */
 	long err = bpf_map_update_elem(table, &slot->key, &slot->value, BPF_NOEXIST);
-	if (!err)
+	if (!err) {
+		__sync_fetch_and_add(&tally->keys[parity], 1);
 		return true;
+	}
 	struct count_value *value = bpf_map_lookup_elem(table, &slot->key);
 	if (!value)
 		return false;
 	__sync_fetch_and_add(&value->count, 1);
+	__sync_fetch_and_add(&value->events, slot->value.events);
 	__sync_fetch_and_add(&value->weight, slot->value.weight);
 	if (value->last_ns < slot->value.last_ns)
 		value->last_ns = slot->value.last_ns;
@@ -105,12 +111,22 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 	return false;
 }
 
-/* After begin_sample(), and after the trigger has set the key's kernel stack. */
-INLINE_FUNCTION void finish_sample(walk_slot index, struct slot *slot, struct cpu_tally *tally)
+/* Counts the slot's key and value as they stand, unless they have gone to the agent already. */
+INLINE_FUNCTION void account_for_sample(struct slot *slot, struct cpu_tally *tally, bool is_sent)
 {
 	__u32 parity = slot->stack.header.round % 2;
-	bool kept = take_user_stack(index, slot) || count_sample(slot, parity);
-	tally->taken[parity]++;
+	bool kept = is_sent || count_sample(slot, tally, parity);
+	__u64 type = slot->key.profile_type;
+	OPAQUE(type);
+	if (type >= NR_PROFILE_TYPES)
+		return;
+	__sync_fetch_and_add(&tally->types[type].taken[parity], 1);
 	if (!kept)
-		tally->counts_full[parity]++;
+		__sync_fetch_and_add(&tally->types[type].counts_full[parity], 1);
+}
+
+/* After begin_sample(), and after the trigger has set the key's kernel stack and tag. */
+INLINE_FUNCTION void finish_sample(walk_slot index, struct slot *slot, struct cpu_tally *tally)
+{
+	account_for_sample(slot, tally, take_user_stack(index, slot));
 }

@@ -10,6 +10,7 @@
 #include "cli/agent_config.h"
 #include "cli/commands.h"
 #include "cli/reload.h"
+#include "collect/trigger.h"
 #include "export/shelf.h"
 #include "service/notifier.h"
 #include "service/privileges.h"
@@ -43,7 +44,9 @@ static void deliver(void *context, const struct window_report *report)
 {
 	struct agent *agent = context;
 	status_note_window(&agent->status, report);
-	exporter_offer(agent->status.exporter, report->profile);
+	EACH_TYPE(type, ~0U)
+		if (report->types[type].profile)
+			exporter_offer(agent->status.exporter, report->types[type].profile);
 	log_window(report);
 	notifier_status(agent->notifier, "%" PRIu64 " samples in the last window, %" PRIu64 " lost",
 			report->account.taken, account_lost(&report->account));

@@ -9,6 +9,7 @@
 #include "cli/agent_config.h"
 #include "cli/commands.h"
 #include "cli/config/file.h"
+#include "cli/profile_flags.h"
 #include "collect/cpu_events.h"
 #include "collect/host.h"
 
@@ -21,16 +22,11 @@ static void print_program(const char *name, unsigned long instructions)
 	printf("ok       BPF program %s: %lu instructions verified\n", name, instructions);
 }
 
-static uint64_t samples_taken(const struct sampler *sampler)
-{
-	return sampler_tally(sampler).taken[0];
-}
-
 /* Samples this very process while it spins. */
-static int try_sampling(void)
+static int try_sampling(uint32_t types)
 {
 	CLEANUP(sampling_options_drop)
-	struct sampling_options options = { .frequency = TRIAL_FREQUENCY };
+	struct sampling_options options = { .types = types, .frequency = TRIAL_FREQUENCY };
 	vec_push(&options.pids, getpid());
 	CLEANUP(loop_drop) struct loop *loop = NULL;
 	CLEANUP(sampler_drop) struct sampler *sampler = NULL;
@@ -47,7 +43,7 @@ static int try_sampling(void)
 	err = err ? err : sampler_enlist(sampler, &options, &targets);
 	if (err)
 		return err;
-	for (uint64_t until = clock_now_ns() + TRIAL_LIMIT; samples_taken(sampler) < TRIAL_SAMPLES;)
+	for (uint64_t until = clock_now_ns() + TRIAL_LIMIT; sampler_taken(sampler) < TRIAL_SAMPLES;)
 		if (clock_now_ns() > until)
 			return log_failure(
 				-ENODATA,
@@ -139,7 +135,14 @@ int check_main(int argc, char **argv)
 		{ 0 },
 	};
 	const char *config_path = getenv("WICK_CONFIG");
+	static const struct flag trial_flags[] = {
+		{ "profile", 0, "TYPE[,TYPE]...", "also load the programs of these profile types",
+		  flag_add_profile_types },
+		{ 0 },
+	};
+	CLEANUP(sampling_options_drop) struct sampling_options trial = { 0 };
 	const struct flag_group groups[] = {
+		{ "Sampling", trial_flags, &trial },
 		{ "Configuration", config_flags, (void *)&config_path },
 		{ "Logging", logging_flags },
 		{ 0 },
@@ -160,7 +163,7 @@ int check_main(int argc, char **argv)
 	printf("wick " WICK_VERSION " on Linux %s, %s\n", system.release, system.machine);
 	if (config_path && *config_path && check_config(config_path))
 		return EXIT_USAGE;
-	if (try_sampling())
+	if (try_sampling(TYPE_BIT(PROFILE_CPU) | trial.types))
 		return EXIT_FAILURE;
 	print_limits();
 	puts("This host can run wick.");

@@ -12,8 +12,8 @@
 #include "cli/flags.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
+#include "cli/totals.h"
 #include "collect/collector.h"
-#include "profile/copy.h"
 #include "view/nameless.h"
 
 #define DEFAULT_FREQUENCY 99
@@ -50,8 +50,7 @@ struct recording {
 	uint64_t started_ns, stopped_ns; /* The second is 0 until then. */
 	bool command_runs, ended_command;
 
-	struct profile *profile;
-	struct account account;
+	struct totals totals;
 };
 
 static void recording_drop(struct recording *recording)
@@ -63,7 +62,7 @@ static void recording_drop(struct recording *recording)
 	signals_free(recording->signals);
 	loop_free(recording->loop);
 	command_drop(&recording->command);
-	profile_free(recording->profile);
+	totals_drop(&recording->totals);
 }
 
 static void stop(struct recording *recording)
@@ -84,19 +83,9 @@ static void stop_early(struct recording *recording)
 static void merge_window(void *context, const struct window_report *report)
 {
 	struct recording *recording = context;
-	struct profile *total = recording->profile;
-	CLEANUP(copier_drop) struct copier *copier = copier_new(report->profile);
-	copier_set_target(copier, total);
-	/* The recording gets one account, at its end. */
-	report->profile->comments.len = 0;
-	if (total->nr_types)
-		total->duration_ns += report->profile->duration_ns;
-	else
-		copy_header(copier);
-	for (uint32_t sample = 0; sample < profile_nr_samples(report->profile); sample++)
-		copy_sample(copier, sample);
-	account_add(&recording->account, &report->account);
-	if (!recording->stopped_ns && profile_memory(total) > MAX_RECORDING_MEMORY) {
+	totals_add(&recording->totals, report);
+	if (!recording->stopped_ns &&
+	    profile_memory(recording->totals.profile) > MAX_RECORDING_MEMORY) {
 		log_warning(
 			"the recording has reached its limit of %s and ends here; for long runs use `wick agent`",
 			format_size(MAX_RECORDING_MEMORY).text);
@@ -222,8 +211,8 @@ static void run_to_end(struct recording *recording)
 
 static int save_recording(struct recording *recording, struct outputs *outputs)
 {
-	struct profile *profile = recording->profile;
-	const struct account *account = &recording->account;
+	struct profile *profile = recording->totals.profile;
+	const struct account *account = &recording->totals.account;
 	const char *cause =
 		"the target used too little CPU; record for longer, or raise --frequency";
 	if (account->filtered_late || account->lost[LOSS_LABELS_LATE])
@@ -231,8 +220,8 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 	if (!account_delivered(account))
 		return log_failure(-ENODATA, "no samples in %s, so nothing was written: %s",
 				   format_duration(profile->duration_ns).text, cause);
-	account_annotate(&recording->account, profile);
-	print_summary(profile, &recording->account);
+	totals_annotate(&recording->totals);
+	print_summary(profile, account);
 	CLEANUP(nameless_notes_drop) struct nameless_notes notes = { 0 };
 	nameless_tell(&notes, profile,
 		      library_uses_debuginfod(&recording->settings->collector.naming));
@@ -246,8 +235,7 @@ static int record(struct record_settings *settings, char **command)
 	if (status)
 		return status;
 	CLEANUP(recording_drop)
-	struct recording recording = { settings, .command = COMMAND_NONE,
-				       .profile = profile_new() };
+	struct recording recording = { settings, .command = COMMAND_NONE };
 	if (*command) {
 		if (command_prepare(command, outputs.take_stdout, &recording.command))
 			return EXIT_FAILURE;

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "bpf/records.h"
 #include "cli/flags.h"
+#include "cli/profile_flags.h"
 #include "collect/options.h"
 
 #define FIELD(name) offsetof(struct sampling_options, name)
@@ -40,11 +41,6 @@ static int add_cgroup(const struct flag *flag, const char *text, void *field)
 	return err;
 }
 
-static int set_profile(const struct flag *flag, const char *text, void *field)
-{
-	return MIN(flag_choose(flag, text, (const char *const[]){ "cpu", NULL }), 0);
-}
-
 static int set_unwind(const struct flag *flag, const char *text, void *field)
 {
 	int choice = flag_choose(flag, text, (const char *const[]){ "auto", "fp", NULL });
@@ -63,7 +59,8 @@ static int set_table_memory(const struct flag *flag, const char *text, void *fie
 const struct flag sampling_flags[] = {
 	{ "frequency", 'F', "HZ", "samples a second on each CPU (default: record 99, agent 19)",
 	  flag_set_count, FIELD(frequency), 1, 50000 },
-	{ "profile", 0, "TYPE", "what to profile: cpu", set_profile },
+	{ "profile", 0, "TYPE[,TYPE]...", "what to profile: cpu (the default)",
+	  flag_add_profile_types, WHOLE_STRUCT },
 	{ "pid", 'p', "PID[,PID]...", "only these processes and their descendants", add_pids,
 	  WHOLE_STRUCT },
 	{ "cgroup", 0, "PATH", "only this cgroup and those below it; repeatable", add_cgroup,

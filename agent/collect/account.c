@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "collect/trigger.h"
+#include "profile/types.h"
 
 const char *stack_end_text(enum stack_end end)
 {
@@ -71,11 +73,28 @@ double account_whole_share(const struct account *account)
 	return walked ? 100.0 * (double)whole / (double)walked : 100;
 }
 
-void account_annotate(const struct account *account, struct profile *profile)
+static void describe_method(enum profile_type type, struct profile *profile)
 {
-	profile_add_comment(profile, "wick " WICK_VERSION ": cpu-clock at %.0f Hz for %s",
-			    (double)SECOND / (double)profile->period,
+	CLEANUP(buffer_drop) struct buffer method = { 0 };
+	if (type != PROFILE_CPU)
+		buffer_format(&method, "%s by ", profile_types[type].name);
+	const char *joint = "";
+	EACH_TYPE(counted, counted_types(TYPE_BIT(type))) {
+		if (counted == PROFILE_CPU)
+			buffer_format(&method, "cpu-clock at %.0f Hz",
+				      (double)SECOND / (double)profile->period);
+		else
+			buffer_format(&method, "%s%s", joint, triggers[counted]->method);
+		joint = " and ";
+	}
+	profile_add_comment(profile, "wick " WICK_VERSION ": %s for %s", method.data,
 			    format_duration(profile->duration_ns).text);
+}
+
+void account_annotate(const struct account *account, enum profile_type type,
+		      struct profile *profile)
+{
+	describe_method(type, profile);
 	profile_add_comment(profile,
 			    "samples: %" PRIu64 " taken, %" PRIu64 " delivered, %" PRIu64 " lost",
 			    account->taken, account_delivered(account), account_lost(account));
@@ -88,6 +107,7 @@ void account_annotate(const struct account *account, struct profile *profile)
 			    " kernel only, %" PRIu64 " finished in user space",
 			    account->ends[STACK_WHOLE], account_truncated(account),
 			    account->ends[STACK_KERNEL_ONLY], account->finished_late);
-	profile_add_comment(profile, "ticks that the kernel suppressed: %" PRIu64,
-			    account->suppressed_ticks);
+	if (counted_types(TYPE_BIT(type)) & TYPE_BIT(PROFILE_CPU))
+		profile_add_comment(profile, "ticks that the kernel suppressed: %" PRIu64,
+				    account->suppressed_ticks);
 }

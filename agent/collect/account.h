@@ -2,6 +2,7 @@
 #pragma once
 #include <stdint.h>
 
+#include "bpf/records.h"
 #include "profile/profile.h"
 
 /* Why a sample is in no profile. */
@@ -58,7 +59,8 @@ uint64_t account_lost(const struct account *account);
 double account_whole_share(const struct account *account);
 
 /* Records in @profile's comments how it was made and what it lacks. */
-void account_annotate(const struct account *account, struct profile *profile);
+void account_annotate(const struct account *account, enum profile_type type,
+		      struct profile *profile);
 
 /* How full each bounded table was at the end of a window. */
 struct table_use {
@@ -67,9 +69,16 @@ struct table_use {
 };
 #define NR_TABLES 4
 
+struct type_report {
+	struct profile
+		*profile; /* NULL for a type that is off. Borrowed; profile_share() keeps it. */
+	struct account account;
+};
+
 /* What the collector hands over at each drain. */
 struct window_report {
-	struct profile *profile; /* Borrowed; profile_share() keeps it. */
-	struct account account;
+	struct type_report types[NR_PROFILE_TYPES];
+	struct profile *profile; /* That of the type which was named first. */
+	struct account account;	 /* Of all samples, each counted once. */
 	struct table_use tables[NR_TABLES];
 };

@@ -25,6 +25,7 @@ struct collector {
 	void (*deliver)(void *context, const struct window_report *report);
 	void *context;
 
+	const struct sampling_options *sampling;
 	struct sampler *sampler;
 	struct cpu_events *cpus;
 	struct event_queue events;
@@ -36,7 +37,8 @@ struct collector {
 
 	struct stack_store stacks[2]; /* By the parity of the round, */
 	struct window *windows[2];    /* as is the window that the round belongs to. */
-	struct cpu_tally drained;
+	uint64_t drained_ticks, drained_keys[2];
+	struct type_tally drained[NR_PROFILE_TYPES];
 	uint64_t round_start_ns, window_due_ns, hotplug_ns, longest_tick_ns;
 	bool missed, finishing;
 
@@ -90,6 +92,7 @@ static void deliver_oldest(struct collector *collector)
 {
 	struct window *window = collector->oldest;
 	window_finish(window);
+	trigger_set_finish_window(sampler_triggers(collector->sampler), window);
 	collector->deliver(collector->context, &window->report);
 	collector->oldest = window->next;
 	collector->nr_closed--;
@@ -151,30 +154,48 @@ static uint64_t take_counts(struct collector *collector, uint32_t round)
 	return nr_keys;
 }
 
+static void take_tally(struct collector *collector, struct window_report *report, unsigned parity)
+{
+	struct cpu_tally tally = sampler_tally(collector->sampler);
+	EACH_TYPE(type, ~0U) {
+		struct account *account = &report->types[type].account;
+		struct type_tally *now = &tally.types[type], *drained = &collector->drained[type];
+		account->taken += now->taken[parity] - drained->taken[parity];
+		account->lost[LOSS_COUNTS_FULL] +=
+			now->counts_full[parity] - drained->counts_full[parity];
+		drained->taken[parity] = now->taken[parity];
+		drained->counts_full[parity] = now->counts_full[parity];
+	}
+	struct account *cpu = &report->types[PROFILE_CPU].account;
+	cpu->suppressed_ticks += cpu_events_take_suppressed(collector->cpus);
+	cpu->ticks += tally.ticks - collector->drained_ticks;
+	collector->drained_ticks = tally.ticks;
+	collector->drained_keys[parity] = tally.keys[parity];
+}
+
 /* Drains the open window's counts. Samples taken from now on belong to @next. */
 static void end_round(struct collector *collector, struct window *next)
 {
 	uint32_t round = sampler_round(collector->sampler), parity = round % 2;
 	struct window_report *report = &collector->open->report;
+	struct trigger_set *running = sampler_triggers(collector->sampler);
+	bool ends_window = next != collector->open;
+	trigger_set_before_drain(running, ends_window);
+	if (collector->finishing)
+		trigger_set_run(running, 0);
 	uint64_t ended_ns = clock_now_ns();
 	collector->windows[!parity] = next;
 	sampler_end_round(collector->sampler);
 	sampler_consume(collector->sampler);
 	catch_up_with_events(collector);
 	uint64_t nr_keys = take_counts(collector, round);
+	trigger_set_after_drain(running,
+				&(struct drained_round){ collector->resolver, collector->open,
+							 &collector->stacks[parity], ends_window });
 	stack_store_drop(&collector->stacks[parity]);
 	collector->windows[parity] = next;
 
-	struct cpu_tally tally = sampler_tally(collector->sampler), *drained = &collector->drained;
-	report->account.taken += tally.taken[parity] - drained->taken[parity];
-	report->account.lost[LOSS_COUNTS_FULL] +=
-		tally.counts_full[parity] - drained->counts_full[parity];
-	report->account.suppressed_ticks += cpu_events_take_suppressed(collector->cpus);
-	report->account.ticks += tally.ticks - drained->ticks;
-	drained->ticks = tally.ticks;
-	drained->taken[parity] = tally.taken[parity];
-	drained->counts_full[parity] = tally.counts_full[parity];
-
+	take_tally(collector, report, parity);
 	report->tables[0] = (struct table_use){ "counts", MAX(nr_keys, report->tables[0].used),
 						sampler_layout(collector->sampler)->max_counts };
 	report->tables[1] = hot_chunks_use(collector->chunks);
@@ -190,7 +211,7 @@ static void end_round(struct collector *collector, struct window *next)
 static void close_window(struct collector *collector)
 {
 	struct window *closing = collector->open;
-	closing->next = window_new(clock_now_ns(), collector->parts.settings->period_ns);
+	closing->next = window_new(clock_now_ns(), collector->sampling);
 	end_round(collector, closing->next);
 	closing->end_ns = closing->next->start_ns;
 	collector->open = closing->next;
@@ -212,9 +233,9 @@ static void on_window_timer(void *context)
 static bool is_round_over(const struct collector *collector, uint64_t now)
 {
 	unsigned parity = sampler_round(collector->sampler) % 2;
-	uint64_t taken =
-		sampler_tally(collector->sampler).taken[parity] - collector->drained.taken[parity];
-	return taken > sampler_layout(collector->sampler)->max_counts / 4 * 3 ||
+	uint64_t keys =
+		sampler_tally(collector->sampler).keys[parity] - collector->drained_keys[parity];
+	return keys > sampler_layout(collector->sampler)->max_counts / 4 * 3 ||
 	       now - collector->round_start_ns > LONGEST_ROUND;
 }
 
@@ -286,17 +307,18 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 		process_table_adopt(collector->parts.processes, *pid);
 
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
-	collector->oldest = collector->open = window_new(now, layout->settings.period_ns);
+	collector->oldest = collector->open = window_new(now, options);
 	collector->windows[0] = collector->windows[1] = collector->open;
 	collector->round_start_ns = collector->hotplug_ns = now;
 	collector->window_due_ns = now + collector->interval_ns;
 	/* The last quarter of the table of counts must last from one tick to the next. */
-	collector->longest_tick_ns = MAX(layout->max_counts / 4 * layout->settings.period_ns /
-						 cpu_events_count(collector->cpus),
-					 20 * MILLISECOND);
+	collector->longest_tick_ns =
+		MAX(layout->max_counts / 4 * SECOND / layout->rate, 20 * MILLISECOND);
 	loop_set_timer(collector->loop, &collector->window_timer, collector->window_due_ns);
 	loop_set_timer(collector->loop, &collector->tick, now);
-	return 0;
+	trigger_set_connect(sampler_triggers(collector->sampler), collector->loop,
+			    &collector->parts);
+	return collector_pause(collector, 0);
 }
 
 int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret)
@@ -304,6 +326,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 	CLEANUP(collector_drop) struct collector *collector = NEW(struct collector);
 	*collector = (struct collector){
 		.loop = loop,
+		.sampling = &options->sampling,
 		.interval_ns = options->interval_ns,
 		.patience_ns = options->patience_ns ? options->patience_ns : DEFAULT_PATIENCE,
 		.deliver = options->deliver,
@@ -326,6 +349,12 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 void collector_set_policy(struct collector *collector, struct label_policy *policy)
 {
 	labeler_set_policy(collector->parts.labeler, policy);
+}
+
+int collector_pause(struct collector *collector, uint32_t types)
+{
+	return trigger_set_run(sampler_triggers(collector->sampler),
+			       counted_types(sampling_types(collector->sampling) & ~types));
 }
 
 void collector_await_process(struct collector *collector, pid_t pid)
@@ -355,6 +384,8 @@ void collector_free(struct collector *collector)
 {
 	if (!collector)
 		return;
+	if (collector->sampler)
+		trigger_set_drop(sampler_triggers(collector->sampler));
 	resolver_free(collector->resolver);
 	for (struct window *window = collector->oldest, *next; window; window = next) {
 		next = window->next;
@@ -383,8 +414,7 @@ void collector_free(struct collector *collector)
 
 uint64_t collector_samples_taken(const struct collector *collector)
 {
-	struct cpu_tally tally = sampler_tally(collector->sampler);
-	return tally.taken[0] + tally.taken[1];
+	return sampler_taken(collector->sampler);
 }
 
 unsigned collector_nr_cpus(const struct collector *collector)

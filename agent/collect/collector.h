@@ -1,4 +1,4 @@
-/* Samples the host and hands over one named, labelled profile for each window. */
+/* Samples the host and hands over a named, labelled profile of each type for each window. */
 #pragma once
 #include <sys/types.h>
 
@@ -30,11 +30,14 @@ static inline void collector_options_drop(struct collector_options *options)
 
 struct collector;
 
-/* Starts sampling. On failure it has logged the cause and the remedy. */
+/* Starts sampling, and borrows @options. On failure it has logged the cause and the remedy. */
 int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret);
 
 /* Takes @policy over. It holds for every sample that is not in a window yet. */
 void collector_set_policy(struct collector *collector, struct label_policy *policy);
+
+/* Pauses @types, a set of TYPE_BIT(), and resumes all others. It has logged any failure. */
+int collector_pause(struct collector *collector, uint32_t types);
 
 /* Runs the loop until the mappings of @pid, a target from the start, have been read. */
 void collector_await_process(struct collector *collector, pid_t pid);

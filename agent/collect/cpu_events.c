@@ -48,12 +48,14 @@ static void close_event(struct cpu_events *events, struct cpu_event *event)
 static int open_event(struct cpu_events *events, unsigned cpu)
 {
 	const struct sampler_layout *layout = sampler_layout(events->sampler);
-	const struct event_request request = { layout->settings.period_ns, cpu,
+	/* With no period the event only carries records. */
+	bool samples = layout->program_fd >= 0;
+	const struct event_request request = { samples ? layout->settings.period_ns : 0, cpu,
 					       events->ring_size / 4 };
 	CLEANUP(fd_drop) int fd = event_open(events->opener, &request);
 	if (fd < 0)
 		return fd;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, layout->program_fd))
+	if (samples && ioctl(fd, PERF_EVENT_IOC_SET_BPF, layout->program_fd))
 		return -errno;
 	void *ring = mmap(NULL, events->page_size + events->ring_size, PROT_READ | PROT_WRITE,
 			  MAP_SHARED, fd, 0);
@@ -202,6 +204,8 @@ void cpu_events_follow_hotplug(struct cpu_events *events, struct process_table *
 uint64_t cpu_events_take_suppressed(struct cpu_events *events)
 {
 	uint64_t period_ns = sampler_layout(events->sampler)->settings.period_ns, total = 0;
+	if (sampler_layout(events->sampler)->program_fd < 0)
+		return 0;
 	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++) {
 		struct cpu_event *event = &events->cpus[cpu];
 		/* Less one, for a tick that is due this instant. */

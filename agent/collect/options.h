@@ -4,10 +4,13 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
+#include "bpf/records.h"
 
 #define DEFAULT_MAX_DEPTH 512
 
 struct sampling_options {
+	uint32_t types;		      /* A set of TYPE_BIT(); zero for CPU alone. */
+	enum profile_type first_type; /* The one that was named first. */
 	uint64_t frequency;
 	uint64_t max_depth; /* Zero for the default. */
 	bool frame_pointers_only;
@@ -19,6 +22,11 @@ struct sampling_options {
 	uint64_t table_bytes, ring_bytes, max_counts;
 	const struct event_opener *opener; /* NULL if this process opens its own events. */
 };
+
+static inline uint32_t sampling_types(const struct sampling_options *options)
+{
+	return options->types ? options->types : TYPE_BIT(PROFILE_CPU);
+}
 
 static inline void sampling_options_drop(struct sampling_options *options)
 {

@@ -161,7 +161,7 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 	const struct placement *placement = &resolver->placement;
 	const struct count_value *value = &pending->value;
 	struct window *window = pending->window;
-	struct account *account = &window->report.account;
+	struct account *account = window_account(window, &pending->key);
 	if (!window_has_room(window)) {
 		account->lost[LOSS_WINDOW_FULL] += value->count;
 		return;
@@ -190,7 +190,7 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		sites[len++] = window_cut_site(window, end);
 	}
 
-	window_add(window, sites, len, pending->label_set, value->count, value->weight);
+	window_add(window, sites, len, pending->label_set, &pending->key, value);
 	account->ends[end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
 }
@@ -219,7 +219,7 @@ static enum labeling label_sample(struct resolver *resolver, struct pending *pen
  * dropped. */
 static bool settle(struct resolver *resolver, struct pending *pending, bool is_last_chance)
 {
-	struct account *account = &pending->window->report.account;
+	struct account *account = window_account(pending->window, &pending->key);
 	switch (label_sample(resolver, pending, is_last_chance)) {
 	case LABELS_COMING:
 		/* A short-lived container may be gone by the time they come. */

@@ -18,7 +18,7 @@
 #define COUNTS_SECONDS 14
 /* A ring holds a quarter of a second of samples that all miss with 32 KB of stack. */
 #define RING_BYTES_PER_HZ (8 * KIB)
-#define MAX_PROGRAMS 8
+#define MAX_PROGRAMS 48
 #define VERIFIER_LOG_STATS 4
 #define VERIFIER_LOG_SIZE (64 * KIB)
 #define KERNEL_FRAMES_LIMIT 127
@@ -27,6 +27,7 @@ struct sampler {
 	struct sampler_bpf *bpf;
 	struct sampler_layout layout;
 	struct sampler_listener listener;
+	struct trigger_set triggers;
 	struct ring_buffer *ring;
 	size_t consumed;
 	const volatile struct cpu_tally *tallies;
@@ -68,8 +69,8 @@ static uint64_t given_or(uint64_t given, uint64_t sized)
 
 static void plan_layout(const struct sampling_options *options, struct sampler_layout *layout)
 {
-	uint64_t nr_online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
-		 rate = nr_online * options->frequency;
+	uint64_t nr_online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	uint64_t rate = layout->rate = nr_online * trigger_set_plan(options, &layout->settings);
 	uint64_t page_size = sysconf(_SC_PAGESIZE);
 	uint64_t table_bytes =
 		given_or(options->table_bytes, MIN(4 * MIB + nr_online / 8 * MIB, 16 * MIB));
@@ -105,7 +106,7 @@ static void size_maps(struct sampler *sampler)
 		struct bpf_map *map;
 		uint32_t entries;
 	} sizes[] = {
-		{ bpf->maps.slots, layout->nr_cpus * NR_PROFILE_TYPES },
+		{ bpf->maps.slots, layout->nr_cpus * settings->slots_per_cpu },
 		{ bpf->maps.tallies, layout->nr_cpus },
 		{ bpf->maps.target_pids,
 		  settings->has_pid_targets ? PID_LIMIT / PIDS_PER_WORD : 1 },
@@ -232,6 +233,11 @@ int sampler_new(const struct sampling_options *options, struct sampler_listener 
 	if (!sampler->bpf)
 		return host_explain_load_failure(-errno);
 	size_maps(sampler);
+	err = trigger_set_prepare(
+		&sampler->triggers,
+		&(struct trigger_context){ options, sampler->bpf, &sampler->layout });
+	if (err)
+		return err;
 	err = load_programs(sampler);
 	err = err ? err : connect_maps(sampler);
 	if (err)
@@ -245,6 +251,7 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	trigger_set_drop(&sampler->triggers);
 	if (sampler->tallies)
 		munmap((void *)sampler->tallies,
 		       sampler->layout.nr_cpus * sizeof(struct cpu_tally));
@@ -256,6 +263,11 @@ void sampler_free(struct sampler *sampler)
 const struct sampler_layout *sampler_layout(const struct sampler *sampler)
 {
 	return &sampler->layout;
+}
+
+struct trigger_set *sampler_triggers(struct sampler *sampler)
+{
+	return &sampler->triggers;
 }
 
 int sampler_enlist(struct sampler *sampler, const struct sampling_options *options,
@@ -343,11 +355,24 @@ struct cpu_tally sampler_tally(const struct sampler *sampler)
 		const volatile struct cpu_tally *tally = &sampler->tallies[cpu];
 		sum.ticks += tally->ticks;
 		for (unsigned parity = 0; parity < 2; parity++) {
-			sum.taken[parity] += tally->taken[parity];
-			sum.counts_full[parity] += tally->counts_full[parity];
+			sum.keys[parity] += tally->keys[parity];
+			EACH_TYPE(type, sampler->triggers.prepared) {
+				sum.types[type].taken[parity] += tally->types[type].taken[parity];
+				sum.types[type].counts_full[parity] +=
+					tally->types[type].counts_full[parity];
+			}
 		}
 	}
 	return sum;
+}
+
+uint64_t sampler_taken(const struct sampler *sampler)
+{
+	struct cpu_tally tally = sampler_tally(sampler);
+	uint64_t taken = 0;
+	EACH_TYPE(type, sampler->triggers.prepared)
+		taken += tally.types[type].taken[0] + tally.types[type].taken[1];
+	return taken;
 }
 
 void sampler_each_program(const struct sampler *sampler,

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/cleanup.h"
 #include "bpf/records.h"
-#include "collect/options.h"
+#include "collect/trigger_set.h"
 #include "labels/kernel_filter.h"
 #include "process/procfs.h"
 
@@ -15,11 +15,12 @@ struct sampler_listener {
 };
 
 struct sampler_layout {
-	int program_fd; /* For the CPUs' perf events. */
+	int program_fd; /* For the CPUs' perf events; negative if CPU time is not sampled. */
 	int ring_fd;	/* Readable when the kernel wants records to be consumed. */
 	int processes_fd, chunk_places_fd, chunk_cells_fd;
 	uint32_t max_counts, max_processes, max_chunks, nr_cells, nr_cpus;
 	uint64_t own_cgroup_id;
+	uint64_t rate; /* Samples a second on all CPUs that the tables are sized for. */
 	struct settings settings;
 };
 
@@ -32,6 +33,8 @@ void sampler_free(struct sampler *sampler);
 DEFINE_DROP(sampler)
 
 const struct sampler_layout *sampler_layout(const struct sampler *sampler);
+
+struct trigger_set *sampler_triggers(struct sampler *sampler);
 
 /* Starts to follow forks, and lists the targets that are running now. */
 int sampler_enlist(struct sampler *sampler, const struct sampling_options *options,
@@ -63,6 +66,7 @@ bool sampler_take_counts(struct sampler *sampler, uint32_t round, struct count_b
 /* Of one CPU, and summed over all. */
 uint64_t sampler_ticks(const struct sampler *sampler, unsigned cpu);
 struct cpu_tally sampler_tally(const struct sampler *sampler);
+uint64_t sampler_taken(const struct sampler *sampler);
 
 /* Calls @report with the verifier's work on each program that was loaded. */
 void sampler_each_program(const struct sampler *sampler,

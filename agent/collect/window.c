@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "collect/window_rows.h"
 
 #define MAX_WINDOW_MEMORY (256 * MIB)
 
@@ -23,21 +23,11 @@ struct site {
 	uint32_t module, kind;
 };
 
-/* A site once it has been named. */
-struct named_site {
-	uint32_t location;
-	bool is_frame, has_name;
-};
-
-struct window *window_new(uint64_t start_ns, uint64_t period_ns)
+struct window *window_new(uint64_t start_ns, const struct sampling_options *options)
 {
 	struct window *window = NEW(struct window);
 	window->start_ns = start_ns;
-	struct profile *profile = window->report.profile = profile_new();
-	profile->time_ns = clock_to_wall_ns(start_ns);
-	profile_add_type(profile, "samples", "count");
-	profile_add_type(profile, "cpu", "nanoseconds");
-	profile_set_period(profile, "cpu", "nanoseconds", (int64_t)period_ns);
+	window_open_profiles(window, options);
 	return window;
 }
 
@@ -63,7 +53,7 @@ void window_free(struct window *window)
 	intern_drop(&window->stacks);
 	intern_drop(&window->rows);
 	vec_free(&window->sums);
-	profile_free(window->report.profile);
+	window_free_profiles(window);
 	free(window);
 }
 
@@ -111,18 +101,6 @@ bool window_has_room(const struct window *window)
 	return intern_memory(&window->sites) + intern_memory(&window->stacks) +
 		       intern_memory(&window->rows) + profile_memory(window->report.profile) <
 	       MAX_WINDOW_MEMORY;
-}
-
-void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
-		uint64_t count, uint64_t weight)
-{
-	struct sample row = { intern_add(&window->stacks, sites, nr_sites * sizeof(*sites)),
-			      label_set };
-	uint32_t id = intern_add(&window->rows, &row, sizeof(row));
-	if (id == window->sums.len)
-		vec_push(&window->sums, { 0 });
-	window->sums.items[id].count += (int64_t)count;
-	window->sums.items[id].weight += (int64_t)weight;
 }
 
 void window_request_names(struct window *window, struct library *library)
@@ -227,30 +205,10 @@ static struct named_site name_site(const struct window *window, const struct sit
 
 void window_finish(struct window *window)
 {
-	struct profile *profile = window->report.profile;
-	struct account *account = &window->report.account;
 	CLEANUP(memory_drop)
 	struct named_site *named = must_calloc(intern_count(&window->sites), sizeof(*named));
 	for (uint32_t id = 0; id < intern_count(&window->sites); id++)
 		named[id] = name_site(window, site_at(window, id));
 
-	CLEANUP(vec_drop) VEC(uint32_t) locations = { 0 };
-	for (uint32_t id = 0; id < intern_count(&window->rows); id++) {
-		struct sample sample = *(const struct sample *)intern_bytes(&window->rows, id);
-		const uint32_t *sites = intern_bytes(&window->stacks, sample.stack);
-		size_t len = intern_len(&window->stacks, sample.stack) / sizeof(*sites);
-		const struct row_sum *sum = &window->sums.items[id];
-		vec_reserve(&locations, len);
-		for (size_t i = 0; i < len; i++) {
-			const struct named_site *site = &named[sites[i]];
-			locations.items[i] = site->location;
-			account->frames += site->is_frame ? sum->count : 0;
-			account->named_frames += site->has_name ? sum->count : 0;
-		}
-		sample.stack = profile_add_stack(profile, locations.items, len);
-		profile_add_sample(profile, sample, (const int64_t[]){ sum->count, sum->weight });
-	}
-	profile->duration_ns = window->end_ns - window->start_ns;
-	account->taken -= account->filtered_late;
-	account_annotate(account, profile);
+	window_fill_profiles(window, named);
 }

@@ -2,11 +2,25 @@
  */
 #pragma once
 #include "collect/account.h"
+#include "collect/options.h"
 #include "labels/labeler.h"
 #include "process/region.h"
+#include "profile/types.h"
+
+struct row {
+	uint32_t stack, label_set;
+	uint64_t tag;
+	uint64_t type; /* That was counted. */
+};
 
 struct row_sum {
-	int64_t count, weight;
+	int64_t count, values[MAX_SAMPLE_TYPES];
+};
+
+/* A site once it has been named. */
+struct named_site {
+	uint32_t location;
+	bool is_frame, has_name;
 };
 
 struct window {
@@ -22,7 +36,7 @@ struct window {
 	VEC(struct row_sum) sums;
 };
 
-struct window *window_new(uint64_t start_ns, uint64_t period_ns);
+struct window *window_new(uint64_t start_ns, const struct sampling_options *options);
 void window_free(struct window *window);
 
 /* Each returns the id of a site. */
@@ -34,9 +48,14 @@ uint32_t window_cut_site(struct window *window, enum stack_end reason);
 bool window_has_room(const struct window *window);
 /* @sites run from the leaf; @label_set is in the window's profile. */
 void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
-		uint64_t count, uint64_t weight);
+		const struct count_key *key, const struct count_value *value);
+
+static inline struct account *window_account(struct window *window, const struct count_key *key)
+{
+	return &window->report.types[key->profile_type].account;
+}
 
 void window_request_names(struct window *window, struct library *library);
 bool window_names_pending(const struct window *window);
-/* Completes the report's profile with the names that are known now. */
+/* Completes the report's profiles with the names that are known now. */
 void window_finish(struct window *window);

@@ -12,6 +12,9 @@ enum protocol {
 /* A sample type that is sent when a window has it, and the name that the server's UI expects. */
 struct sent_type {
 	const char *type, *name;
+	/* Optional: what the sample type is called there, and the period's type and unit. */
+	const char *sent_as, *period_type, *period_unit;
+	bool is_instant; /* It is sent without a duration. */
 };
 
 /* What went into a request. */

@@ -235,7 +235,22 @@ const struct backend otlp_backend = {
 	.paths = { "/v1development/profiles", EXPORT, EXPORT },
 	.content_type = "application/x-protobuf",
 	.gzipped = true,
-	.types = (const struct sent_type[]){ { "samples", "process_cpu" }, { 0 } },
+	.types =
+		(const struct sent_type[]){
+			{ "samples", "process_cpu" },
+			{ "offcpu", "off_cpu", "off_cpu", "", "" },
+			{ "wall", "wall" },
+			{ "contentions", "mutex" },
+			{ "delay", "mutex" },
+			{ "calls", "syscall" },
+			{ "syscall", "syscall" },
+			{ "faults", "faults" },
+			{ "alloc_objects", "memory" },
+			{ "alloc_space", "memory" },
+			{ "inuse_objects", "memory" },
+			{ "inuse_space", "memory" },
+			{ 0 },
+		},
 	/* Pyroscope's, which are the tightest among the receivers. */
 	.limits = { 16000, MIB },
 	.max_age_ns = HOUR,

@@ -55,7 +55,22 @@ const struct backend parca_backend = {
 	.example = "http://localhost:7070",
 	.paths = { [PROTOCOL_GRPC] = WRITE_RAW, [PROTOCOL_GRPC_WEB] = WRITE_RAW },
 	.default_protocol = PROTOCOL_GRPC,
-	.types = (const struct sent_type[]){ { "samples", "parca_agent" }, { 0 } },
+	.types =
+		(const struct sent_type[]){
+			{ "samples", "parca_agent" },
+			{ "offcpu", "parca_agent", "wallclock", "samples", "count" },
+			{ "wall", "fgprof", "time", "wallclock", "nanoseconds" },
+			{ "contentions", "mutex" },
+			{ "delay", "mutex" },
+			{ "calls", "syscall" },
+			{ "syscall", "syscall" },
+			{ "faults", "faults" },
+			{ "alloc_objects", "memory" },
+			{ "alloc_space", "memory" },
+			{ "inuse_objects", "memory", .is_instant = true },
+			{ "inuse_space", "memory", .is_instant = true },
+			{ 0 },
+		},
 	/* The server takes far more, but allows a request only 5 seconds to arrive. */
 	.limits = { UINT32_MAX, 3 * MIB },
 	.max_age_ns = 24 * HOUR,

@@ -59,7 +59,22 @@ const struct backend pyroscope_backend = {
 	.example = "http://localhost:4040",
 	.paths = { [PROTOCOL_HTTP] = "/push.v1.PusherService/Push" },
 	.content_type = "application/proto",
-	.types = (const struct sent_type[]){ { "cpu", "process_cpu" }, { 0 } },
+	.types =
+		(const struct sent_type[]){
+			{ "cpu", "process_cpu" },
+			{ "offcpu", "offcpu", .period_type = "", .period_unit = "" },
+			{ "wall", "wall" },
+			{ "contentions", "mutex" },
+			{ "delay", "mutex" },
+			{ "calls", "syscall" },
+			{ "syscall", "syscall" },
+			{ "faults", "faults" },
+			{ "alloc_objects", "memory" },
+			{ "alloc_space", "memory" },
+			{ "inuse_objects", "memory" },
+			{ "inuse_space", "memory" },
+			{ 0 },
+		},
 	/* A profile above the server's burst of 2 MiB would be throttled for ever. */
 	.limits = { 16000, MIB },
 	.max_age_ns = HOUR,

@@ -44,10 +44,10 @@ struct sender {
 	struct spool *spool;
 
 	struct part_limits limits;
-	const char *type_name;	      /* Of the parts being encoded. */
-	VEC(struct fresh) fresh;      /* Oldest first. */
-	uint64_t delay_ns;	      /* This agent's place in the interval. */
-	VEC(struct flight *) flights; /* Oldest first. */
+	const struct sent_type *sent_type; /* Of the parts being encoded. */
+	VEC(struct fresh) fresh;	   /* Oldest first. */
+	uint64_t delay_ns;		   /* This agent's place in the interval. */
+	VEC(struct flight *) flights;	   /* Oldest first. */
 	size_t max_flights;
 	uint64_t failures; /* In a row, of the kinds that are tried again. */
 	/* On clock_now_ns(): no replay before the first, and no push at all before the second. */
@@ -81,10 +81,22 @@ static void spool_all_due(struct sender *sender, uint64_t by_ns)
 		spool_oldest(sender);
 }
 
+static void rename_types(struct profile *profile, const struct sent_type *sent)
+{
+	if (sent->sent_as)
+		profile->types[0].type = profile_add_string(profile, sent->sent_as);
+	if (sent->period_type)
+		profile_set_period(profile, sent->period_type, sent->period_unit,
+				   *sent->period_type ? profile->period : 0);
+	if (sent->is_instant)
+		profile->duration_ns = 0;
+}
+
 static void take_part(void *context, const struct part *part)
 {
 	struct sender *sender = context;
-	struct push push = request_make(sender->endpoint->backend, part, sender->type_name);
+	rename_types(part->profile, sender->sent_type);
+	struct push push = request_make(sender->endpoint->backend, part, sender->sent_type->name);
 	vec_push(&sender->fresh, { push, clock_now_ns() + sender->delay_ns });
 	sender->tally->fresh_bytes += push.message.len;
 	while (sender->tally->fresh_bytes > sender->options->queue_bytes)
@@ -96,7 +108,7 @@ static void take_window(void *context, const struct profile *window)
 	struct sender *sender = context;
 	for (const struct sent_type *sent = sender->endpoint->backend->types; sent->type; sent++) {
 		int type = profile_find_type(window, sent->type);
-		sender->type_name = sent->name;
+		sender->sent_type = sent;
 		if (type >= 0)
 			split_into_series(window, &sender->options->labels, type, sender->limits,
 					  take_part, sender);

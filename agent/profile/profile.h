@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/intern.h"
 
-#define PROFILE_MAX_TYPES 8
+#define PROFILE_MAX_TYPES 16
 #define PROFILE_MAX_STRING 4096 /* Bytes; a longer one is cut between two characters. */
 #define PROFILE_NO_MAPPING UINT32_MAX
 
@@ -25,6 +25,10 @@
 #define LABEL_THREAD "thread"
 #define LABEL_PID "pid"
 #define LABEL_CPU "cpu" /* Only when asked for. */
+
+/* In off-CPU and wall profiles. */
+#define LABEL_STATE "state"
+#define STATE_RUNNING "running"
 
 /* Those that change with every process, thread or CPU. Ends with NULL. */
 extern const char *const per_process_labels[];

@@ -3,17 +3,20 @@
 #include <string.h>
 
 const struct profile_type_info profile_types[] = {
-	{ "cpu", { { "samples", "count" }, { "cpu", "nanoseconds" } } },
-	{ "offcpu", { { "offcpu", "nanoseconds" } } },
-	{ "wall", { { "wall", "nanoseconds" } } },
-	{ "lock", { { "contentions", "count" }, { "delay", "nanoseconds" } } },
-	{ "syscall", { { "calls", "count" }, { "syscall", "nanoseconds" } } },
-	{ "faults", { { "faults", "count" } } },
+	{ "cpu", { { "samples", "count" }, { "cpu", "nanoseconds" } }, { "cpu", "nanoseconds" } },
+	{ "offcpu", { { "offcpu", "nanoseconds" } }, { "offcpu", "nanoseconds" } },
+	{ "wall", { { "wall", "nanoseconds" } }, { "wall", "nanoseconds" } },
+	{ "lock",
+	  { { "contentions", "count" }, { "delay", "nanoseconds" } },
+	  { "contentions", "count" } },
+	{ "syscall", { { "calls", "count" }, { "syscall", "nanoseconds" } }, { "calls", "count" } },
+	{ "faults", { { "faults", "count" } }, { "faults", "count" } },
 	{ "heap",
 	  { { "alloc_objects", "count" },
 	    { "alloc_space", "bytes" },
 	    { "inuse_objects", "count" },
-	    { "inuse_space", "bytes" } } },
+	    { "inuse_space", "bytes" } },
+	  { "space", "bytes" } },
 	{ 0 },
 };
 

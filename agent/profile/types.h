@@ -12,6 +12,7 @@ struct profile_type_info {
 	const char *name;
 	/* Ends with a row of zeros. The last one is what views show unless told otherwise. */
 	struct sample_type_name sample_types[MAX_SAMPLE_TYPES + 1];
+	struct sample_type_name period;
 };
 
 /* Ends with a row of zeros. */

@@ -19,7 +19,9 @@ void status_note_window(struct status *status, const struct window_report *repor
 	progress->last_window_ns = clock_now_ns();
 	if (report->account.taken)
 		progress->last_sample_ns = progress->last_window_ns;
-	if (report->account.ticks)
+	bool needs_no_ticks = report->profile && !report->types[PROFILE_CPU].profile &&
+			      !report->types[PROFILE_WALL].profile;
+	if (report->account.ticks || needs_no_ticks)
 		progress->last_tick_ns = progress->last_window_ns;
 	progress->last = report->account;
 	account_add(&progress->total, &report->account);

@@ -1,0 +1,76 @@
+/* What sets one source of samples apart. A new one is its own files and a row in `triggers`. */
+#pragma once
+#include "base/loop.h"
+#include "base/units.h"
+#include "bpf/records.h"
+#include "collect/options.h"
+
+struct sampler_bpf;
+struct sampler_layout;
+struct resolver;
+struct resolver_parts;
+struct stack_store;
+struct window;
+
+/* It lives as long as the trigger's state. */
+struct trigger_context {
+	const struct sampling_options *options;
+	struct sampler_bpf *bpf;
+	const struct sampler_layout *layout;
+	/* These are there from attach() on. */
+	struct loop *loop;
+	const struct resolver_parts *parts;
+	void *state; /* The trigger's own. */
+};
+
+/* A round whose counts have been read. resolver_add() takes further ones into its window. */
+struct drained_round {
+	struct resolver *resolver;
+	struct window *window;
+	struct stack_store *stacks;
+	bool ends_window;
+};
+
+/* Every function is optional. Those that can fail have logged the cause and the remedy. */
+struct trigger {
+	/* By name; both end with NULL. They are loaded and created only when the trigger is on. */
+	const char *const *programs, *const *maps;
+	unsigned nr_slots; /* On each CPU: one for each program that could interrupt another. */
+	unsigned rate; /* Distinct samples a second on a CPU, to size tables; 0 for --frequency. */
+
+	/* Before loading: sizes its maps, sets its constants, leaves out what the kernel lacks. */
+	int (*prepare)(struct trigger_context *context);
+	/* Its loaded programs are attached by their sections after attach(), unless this is set. */
+	bool attaches_itself;
+	/* At the start and after each pause; at each pause and at the end. */
+	int (*attach)(struct trigger_context *context);
+	void (*detach)(struct trigger_context *context);
+	/* What it counts in the kernel during the first still belongs to the round. */
+	void (*before_drain)(struct trigger_context *context, bool ends_window);
+	void (*after_drain)(struct trigger_context *context, const struct drained_round *round);
+	/* The window's profiles are complete, and about to be delivered. */
+	void (*finish_window)(struct trigger_context *context, struct window *window);
+	void (*free)(struct trigger_context *context);
+
+	/* The label that a count's tag becomes. An empty text leaves it out. */
+	const char *label;
+	struct short_text (*label_text)(uint64_t tag);
+	/*
+	 * A count's value for each sample type. Without this, they are its events and its weight,
+	 * or the weight alone where there is only one.
+	 */
+	void (*values)(const struct count_key *key, const struct count_value *value, int64_t *out);
+	const char *method; /* For the profile's comments, such as "sched_switch". */
+};
+
+/* By the type that each counts; NULL where there is none. */
+extern const struct trigger *const triggers[NR_PROFILE_TYPES];
+
+/* As sets of TYPE_BIT(): what must be counted to make the profiles of @types. */
+uint32_t counted_types(uint32_t types);
+/* The types that can be made. */
+uint32_t available_types(void);
+
+#define EACH_TYPE(type, set)                                                  \
+	for (enum profile_type type = 0; (type) < NR_PROFILE_TYPES; (type)++) \
+		if ((set) & TYPE_BIT(type))

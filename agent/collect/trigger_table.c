@@ -1,0 +1,29 @@
+#include "collect/trigger.h"
+
+/* Its events are in cpu_events.c, and are open in any case: they also tell of mappings. */
+static const struct trigger cpu_trigger = {
+	.programs = (const char *const[]){ "sample_cpu", NULL },
+	.nr_slots = 1,
+	.attaches_itself = true,
+};
+
+const struct trigger *const triggers[NR_PROFILE_TYPES] = {
+	[PROFILE_CPU] = &cpu_trigger,
+};
+
+uint32_t counted_types(uint32_t types)
+{
+	if (types & TYPE_BIT(PROFILE_WALL))
+		types |= TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_OFFCPU);
+	return types & ~TYPE_BIT(PROFILE_WALL);
+}
+
+uint32_t available_types(void)
+{
+	uint32_t countable = 0, available = 0;
+	EACH_TYPE(type, ~0U)
+		countable |= triggers[type] ? TYPE_BIT(type) : 0;
+	EACH_TYPE(type, ~0U)
+		available |= counted_types(TYPE_BIT(type)) & ~countable ? 0 : TYPE_BIT(type);
+	return available;
+}
