@@ -63,7 +63,10 @@
 #unwind: auto                         # or fp, for frame pointers only
 #max_depth: 512
 
-#listen: 127.0.0.1:7171               # /metrics, /healthz and /readyz; or off
+#listen: 127.0.0.1:7171               # the page, /metrics, /healthz and /readyz; or off
+#page: local                          # profiles on a loopback address only; or network, or off
+#page_token_file: /etc/wick/page-token  # for example; `page: network` needs it
+#page_host: [wick.example.org]        # for example; names that the page is reached by
 #user: wick                           # for example; who an agent started as root becomes
 #data_dir: /var/lib/wick
 #spool_size: 256MiB                   # disk space for each backend's failed pushes

@@ -108,9 +108,13 @@ static void log_start(const struct agent_settings *settings, const struct export
 static int sample_until_stopped(struct loop *loop, struct agent_settings *settings,
 				struct agent *agent)
 {
+	const struct route_group routes[] = {
+		{ status_routes, &agent->status },
+		{ 0 },
+	};
 	CLEANUP(listener_drop) struct listener *listener = NULL;
 	if (settings->listen.any.sa_family &&
-	    listener_start(&settings->listen, status_routes, &agent->status, &listener))
+	    listener_start(&settings->listen, routes, &settings->page, &listener))
 		return EXIT_FAILURE;
 
 	struct collector_options *options = &settings->collector;
@@ -157,6 +161,8 @@ int agent_main(int argc, char **argv)
 	if (privileges_reduce(settings.user, &opener))
 		return EXIT_FAILURE;
 	agent.opener = opener;
+	if (access_check_options(&settings.page))
+		return EXIT_USAGE;
 
 	/* A log reader that goes away must not end the agent, nor one that hangs stop it. */
 	(void)signal(SIGPIPE, SIG_IGN);

@@ -39,7 +39,7 @@ static const struct flag agent_flags[] = {
 	  ").",
 	  flag_set_text, AT(export.data_dir) },
 	{ "listen", 0, "ADDR:PORT|off",
-	  "Serve /metrics, /healthz and /readyz here (" DEFAULT_LISTEN ").", set_listen,
+	  "Serve the page, /metrics, /healthz and /readyz here\n(" DEFAULT_LISTEN ").", set_listen,
 	  AT(listen) },
 	{ "user", 0, "USER", "When started as root, run as this user: a name or a number.",
 	  flag_set_text, AT(user) },
@@ -68,6 +68,7 @@ struct agent_tables agent_tables_for(struct agent_settings *settings)
 {
 	struct agent_tables tables = { 0 };
 	vec_push(&tables.groups, { "Agent", agent_flags, settings });
+	vec_push(&tables.groups, { "The page", page_flags, &settings->page });
 	vec_push(&tables.groups, { "Sampling", sampling_flags, &settings->collector.sampling });
 	vec_push(&tables.groups, { "Targets", policy_flags, &settings->collector.policy });
 	vec_push(&tables.groups, { "Workloads", workload_flags, &settings->collector.workloads });
@@ -166,5 +167,6 @@ void agent_settings_drop(struct agent_settings *settings)
 {
 	export_options_drop(&settings->export);
 	collector_options_drop(&settings->collector);
+	vec_free(&settings->page.hosts);
 	assignments_drop(&settings->given);
 }

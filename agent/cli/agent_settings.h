@@ -11,6 +11,7 @@ struct agent_settings {
 	struct logging_options logging;
 	const char *config_path, *user;
 	union address listen;
+	struct access_options page;
 	bool cache_in_data_dir;	  /* No other place was chosen. */
 	struct assignments given; /* The strings above are borrowed from these. */
 };

@@ -1,9 +1,12 @@
+#include "status/address.h"
+
 #include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "status/listener.h"
 
 int address_parse(const char *text, union address *ret)
 {
@@ -45,4 +48,11 @@ struct address_text address_format(const union address *address)
 			       ntohs(address->v4.sin_port));
 	}
 	return out;
+}
+
+bool address_is_loopback(const union address *address)
+{
+	if (address->any.sa_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }

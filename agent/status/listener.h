@@ -1,41 +1,33 @@
-/* A small HTTP server on threads of its own. Its library is not opened until someone connects. */
+/*
+ * A small HTTP server. Its library is not opened until someone connects. Each connection has a
+ * thread, so a route may be slow, and several may run at once.
+ */
 #pragma once
-#include <netinet/in.h>
-
-#include "base/buffer.h"
 #include "base/cleanup.h"
-
-/* All zeros is no address. */
-union address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
-struct address_text {
-	char text[64];
-};
-
-/* "127.0.0.1:7171", "[::1]:7171", "localhost:7171", or ":7171" for every IPv4 address. */
-int address_parse(const char *text, union address *ret);
-struct address_text address_format(const union address *address);
-
-struct reply {
-	unsigned status;	  /* At first 200. */
-	const char *content_type; /* At first plain text. */
-	struct buffer body;
-};
+#include "status/access.h"
+#include "status/address.h"
+#include "status/request.h"
 
 struct route {
 	const char *path;
-	void (*serve)(void *context, struct reply *reply);
+	void (*serve)(void *context, const struct request *request, struct reply *reply);
+};
+
+struct route_group {
+	const struct route *routes; /* Ends with a row of zeros. */
+	void *context;
+	/* Such routes are behind the access rules, and only a few are served at a time. */
+	bool holds_profiles;
 };
 
 struct listener;
 
-/* @routes end with a row of zeros. On failure it has logged the cause and the remedy. */
-int listener_start(const union address *address, const struct route *routes, void *context,
-		   struct listener **ret);
+/*
+ * @groups end with a row of zeros. They and @access are borrowed. On failure it has logged the
+ * cause and the remedy.
+ */
+int listener_start(const union address *address, const struct route_group *groups,
+		   const struct access_options *access, struct listener **ret);
 void listener_free(struct listener *listener);
 DEFINE_DROP(listener)
 
