@@ -18,6 +18,14 @@ enum profile_type {
 };
 #define TYPE_BIT(type) (1U << (type))
 
+/* As sets of TYPE_BIT(): what must be counted to make the profiles of @types. */
+static inline __u32 counted_types(__u32 types)
+{
+	if (types & TYPE_BIT(PROFILE_WALL))
+		types |= TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_OFFCPU);
+	return types & ~TYPE_BIT(PROFILE_WALL);
+}
+
 /* One program in one process. A pid alone is not enough: pids are reused, and exec keeps them. */
 struct process_id {
 	__u32 pid; /* In the agent's PID namespace. */
@@ -95,6 +103,7 @@ enum cgroup_verdict {
 struct drop_condition {
 	__u64 cgroup_id;
 	__u64 process_name[THREAD_NAME_SIZE / 8];
+	__u64 kept_types; /* Those that are still counted. */
 };
 
 #define MISS_PAGE_SIZE 4096

@@ -21,8 +21,9 @@ INLINE_FUNCTION bool is_dropped(const struct count_key *key)
 	const struct drop_condition *condition =
 		bpf_map_lookup_elem(&dropped_processes, &key->process);
 	const __u64 *name = (const __u64 *)key->process_name;
-	return condition && condition->cgroup_id == key->cgroup_id &&
-	       condition->process_name[0] == name[0] && condition->process_name[1] == name[1];
+	return condition && !(condition->kept_types & TYPE_BIT(key->profile_type)) &&
+	       condition->cgroup_id == key->cgroup_id && condition->process_name[0] == name[0] &&
+	       condition->process_name[1] == name[1];
 }
 
 /* Fills the slot's key and value. False, before any stack is read, for a task that is no target. */

@@ -3,7 +3,9 @@
 #include "collect/trigger.h"
 #include "profile/types.h"
 
-static int add_type(const struct flag *flag, const char *name, struct sampling_options *options)
+#define SEPARATORS ", \t\n"
+
+static int choose_type(const struct flag *flag, const char *name, enum profile_type *ret)
 {
 	const char *names[NR_PROFILE_TYPES + 1] = { 0 };
 	size_t len = 0;
@@ -11,19 +13,56 @@ static int add_type(const struct flag *flag, const char *name, struct sampling_o
 		names[len++] = profile_types[type].name;
 	if (flag_choose(flag, name, names) < 0)
 		return -EINVAL;
-	enum profile_type type = profile_type_named(name) - profile_types;
+	*ret = profile_type_named(name) - profile_types;
+	return 0;
+}
+
+/* Up to and with the closing brace. Without one it takes all, and the parser says what is wrong. */
+static size_t selector_len(const char *text)
+{
+	size_t len = 0;
+	for (char quote = 0; text[len] && (quote || text[len] != '}'); len++) {
+		if (!quote && strchr("\"'`", text[len]))
+			quote = text[len];
+		else if (text[len] == quote)
+			quote = 0;
+		else if (quote != '`' && text[len] == '\\' && text[len + 1])
+			len++;
+	}
+	return len + (text[len] != '\0');
+}
+
+/* Moves *@text past one type and its selector. */
+static int add_rule(const struct flag *flag, const char **text, struct sampling_options *options)
+{
+	size_t len = strcspn(*text, SEPARATORS "{");
+	CLEANUP(memory_drop) char *name = must_format("%.*s", (int)len, *text);
+	struct type_rule rule = { 0 };
+	if (choose_type(flag, name, &rule.type))
+		return -EINVAL;
+	*text += len + strspn(*text + len, " ");
+	if (**text == '{') {
+		len = selector_len(*text);
+		CLEANUP(memory_drop) char *selector = must_format("%.*s", (int)len, *text);
+		CLEANUP(buffer_drop) struct buffer problem = { 0 };
+		if (selector_parse(selector, &rule.targets, &problem))
+			return flag_refuse(flag, "the targets of %s: %s", name, problem.data);
+		*text += len;
+	}
 	if (!options->types)
-		options->first_type = type;
-	options->types |= TYPE_BIT(type);
+		options->first_type = rule.type;
+	options->types |= TYPE_BIT(rule.type);
+	vec_push(&options->choice, rule);
 	return 0;
 }
 
 int flag_add_profile_types(const struct flag *flag, const char *text, void *field)
 {
-	CLEANUP(memory_drop) char *list = must_strdup(text);
-	char *rest = list, *name = strtok_r(NULL, ", ", &rest);
-	int err = name ? 0 : add_type(flag, "", field);
-	for (; name && !err; name = strtok_r(NULL, ", ", &rest))
-		err = add_type(flag, name, field);
-	return err;
+	text += strspn(text, SEPARATORS);
+	do {
+		if (add_rule(flag, &text, field))
+			return -EINVAL;
+		text += strspn(text, SEPARATORS);
+	} while (*text);
+	return 0;
 }

@@ -1,5 +1,5 @@
 #pragma once
 #include "cli/options.h"
 
-/* Takes a list such as "cpu,offcpu" into a struct sampling_options. */
+/* Takes a list such as `cpu,offcpu{unit="redis.service"}` into a struct sampling_options. */
 int flag_add_profile_types(const struct flag *flag, const char *text, void *field);

@@ -283,7 +283,8 @@ static int build_parts(struct collector *collector, struct collector_options *op
 			  &collector->cgroups);
 	if (err)
 		return err;
-	parts->labeler = labeler_new(collector->cgroups, filter);
+	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice);
+	parts->triggers = sampler_triggers(collector->sampler);
 	labeler_set_policy(parts->labeler, &options->policy);
 	collector->chunks = hot_chunks_new(layout);
 	parts->hot = hot_processes_new(layout, collector->chunks);

@@ -4,13 +4,14 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
-#include "bpf/records.h"
+#include "labels/type_choice.h"
 
 #define DEFAULT_MAX_DEPTH 512
 
 struct sampling_options {
 	uint32_t types;		      /* A set of TYPE_BIT(); zero for CPU alone. */
 	enum profile_type first_type; /* The one that was named first. */
+	struct type_choice choice;    /* Of those, for each target. */
 	uint64_t frequency;
 	uint64_t max_depth; /* Zero for the default. */
 	bool frame_pointers_only;
@@ -30,6 +31,7 @@ static inline uint32_t sampling_types(const struct sampling_options *options)
 
 static inline void sampling_options_drop(struct sampling_options *options)
 {
+	type_choice_drop(&options->choice);
 	vec_free(&options->pids);
 	vec_free(&options->cgroups);
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "collect/trigger_set.h"
+
 #define MIN_QUEUE_SIZE (16 * MIB)
 #define MAX_KERNEL_FRAMES 128
 
@@ -16,7 +18,7 @@ struct pending {
 	struct process *process; /* From the first attempt. */
 	struct region *awaited;
 	bool has_labels, has_files;
-	uint32_t label_set;
+	struct label_answer labels;
 	uint64_t storage[]; /* The frames and the miss. */
 };
 
@@ -190,7 +192,7 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		sites[len++] = window_cut_site(window, end);
 	}
 
-	window_add(window, sites, len, pending->label_set, &pending->key, value);
+	window_add(window, sites, len, pending->labels, &pending->key, value);
 	account->ends[end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
 }
@@ -210,7 +212,9 @@ static enum labeling label_sample(struct resolver *resolver, struct pending *pen
 					 is_last_chance };
 	struct window *window = pending->window;
 	enum labeling result = labeler_label(parts->labeler, &request, &window->labels,
-					     window->report.profile, &pending->label_set);
+					     window->report.profile, &pending->labels);
+	if (pending->key.user_stack != STACK_ID_KERNEL_THREAD)
+		trigger_set_note_target(parts->triggers, pending->process, pending->labels.types);
 	pending->has_labels = result == LABELED;
 	return result;
 }

@@ -11,6 +11,7 @@ struct resolver_parts {
 	struct labeler *labeler;
 	struct hot_processes *hot;
 	struct binary *kernel;
+	struct trigger_set *triggers;
 	const struct settings *settings;
 };
 

@@ -5,6 +5,7 @@
 #include "bpf/records.h"
 #include "collect/options.h"
 
+struct process;
 struct sampler_bpf;
 struct sampler_layout;
 struct resolver;
@@ -45,6 +46,8 @@ struct trigger {
 	/* At the start and after each pause; at each pause and at the end. */
 	int (*attach)(struct trigger_context *context);
 	void (*detach)(struct trigger_context *context);
+	/* Told, at each sample of any type, of a process whose labels ask for this trigger. */
+	void (*note_target)(struct trigger_context *context, struct process *process);
 	/* What it counts in the kernel during the first still belongs to the round. */
 	void (*before_drain)(struct trigger_context *context, bool ends_window);
 	void (*after_drain)(struct trigger_context *context, const struct drained_round *round);
@@ -66,9 +69,7 @@ struct trigger {
 /* By the type that each counts; NULL where there is none. */
 extern const struct trigger *const triggers[NR_PROFILE_TYPES];
 
-/* As sets of TYPE_BIT(): what must be counted to make the profiles of @types. */
-uint32_t counted_types(uint32_t types);
-/* The types that can be made. */
+/* The types that can be made, as a set of TYPE_BIT(). */
 uint32_t available_types(void);
 
 #define EACH_TYPE(type, set)                                                  \

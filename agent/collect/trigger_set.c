@@ -99,6 +99,13 @@ int trigger_set_run(struct trigger_set *set, uint32_t types)
 	return 0;
 }
 
+void trigger_set_note_target(struct trigger_set *set, struct process *process, uint32_t types)
+{
+	EACH_TYPE(type, set->attached & counted_types(types))
+		if (triggers[type]->note_target)
+			triggers[type]->note_target(&set->contexts[type], process);
+}
+
 void trigger_set_before_drain(struct trigger_set *set, bool ends_window)
 {
 	EACH_TYPE(type, set->attached)

@@ -19,6 +19,7 @@ int trigger_set_run(struct trigger_set *set, uint32_t types);
 void trigger_set_connect(struct trigger_set *set, struct loop *loop,
 			 const struct resolver_parts *parts);
 
+void trigger_set_note_target(struct trigger_set *set, struct process *process, uint32_t types);
 void trigger_set_before_drain(struct trigger_set *set, bool ends_window);
 void trigger_set_after_drain(struct trigger_set *set, const struct drained_round *round);
 void trigger_set_finish_window(struct trigger_set *set, struct window *window);

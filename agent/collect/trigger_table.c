@@ -11,13 +11,6 @@ const struct trigger *const triggers[NR_PROFILE_TYPES] = {
 	[PROFILE_CPU] = &cpu_trigger,
 };
 
-uint32_t counted_types(uint32_t types)
-{
-	if (types & TYPE_BIT(PROFILE_WALL))
-		types |= TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_OFFCPU);
-	return types & ~TYPE_BIT(PROFILE_WALL);
-}
-
 uint32_t available_types(void)
 {
 	uint32_t countable = 0, available = 0;

@@ -10,7 +10,8 @@
 struct row {
 	uint32_t stack, label_set;
 	uint64_t tag;
-	uint64_t type; /* That was counted. */
+	uint32_t type;	 /* That was counted, */
+	uint32_t wanted; /* and the set of those that its target gets. */
 };
 
 struct row_sum {
@@ -46,9 +47,10 @@ uint32_t window_cut_site(struct window *window, enum stack_end reason);
 
 /* False once it holds as much as a window may. */
 bool window_has_room(const struct window *window);
-/* @sites run from the leaf; @label_set is in the window's profile. */
-void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
-		const struct count_key *key, const struct count_value *value);
+/* @sites run from the leaf; the label set is in the window's profile. */
+void window_add(struct window *window, const uint32_t *sites, size_t nr_sites,
+		struct label_answer labels, const struct count_key *key,
+		const struct count_value *value);
 
 static inline struct account *window_account(struct window *window, const struct count_key *key)
 {

@@ -25,11 +25,12 @@ void window_free_profiles(struct window *window)
 		profile_free(window->report.types[type].profile);
 }
 
-void window_add(struct window *window, const uint32_t *sites, size_t nr_sites, uint32_t label_set,
-		const struct count_key *key, const struct count_value *value)
+void window_add(struct window *window, const uint32_t *sites, size_t nr_sites,
+		struct label_answer labels, const struct count_key *key,
+		const struct count_value *value)
 {
-	struct row row = { intern_add(&window->stacks, sites, nr_sites * sizeof(*sites)), label_set,
-			   key->tag, key->profile_type };
+	struct row row = { intern_add(&window->stacks, sites, nr_sites * sizeof(*sites)),
+			   labels.label_set, key->tag, key->profile_type, labels.types };
 	uint32_t id = intern_add(&window->rows, &row, sizeof(row));
 	if (id == window->sums.len)
 		vec_push(&window->sums, { 0 });
@@ -101,7 +102,7 @@ static void fill_profile(struct window *window, enum profile_type type, const ui
 	}
 	for (uint32_t id = 0; id < intern_count(&window->rows); id++) {
 		struct row row = row_at(window, id);
-		if (!(counted_types(TYPE_BIT(type)) & TYPE_BIT(row.type)))
+		if (!(counted_types(TYPE_BIT(type) & row.wanted) & TYPE_BIT(row.type)))
 			continue;
 		struct sample sample = { stacks[id], row.label_set };
 		if (copier) {

@@ -28,9 +28,9 @@ static inline void kernel_filter_forget(const struct kernel_filter *filter, uint
 }
 
 static inline void kernel_filter_drop(const struct kernel_filter *filter,
-				      const struct count_key *key)
+				      const struct count_key *key, uint32_t kept_types)
 {
-	struct drop_condition condition = { key->cgroup_id };
+	struct drop_condition condition = { key->cgroup_id, .kept_types = kept_types };
 	memcpy(condition.process_name, key->process_name, THREAD_NAME_SIZE);
 	bpf_map_update_elem(filter->dropped_processes_fd, &key->process, &condition, BPF_ANY);
 	filter->control->has_dropped_processes = true;

@@ -10,7 +10,6 @@
 
 /* A new pod's samples wait this long for the API, so that they do not start under another name. */
 #define POD_WAIT (2 * SECOND)
-#define NO_LABEL_SET UINT32_MAX
 
 /* All that a sample's labels depend on. */
 struct question {
@@ -28,6 +27,7 @@ struct dropped_process {
 struct labeler {
 	struct cgroups *cgroups;
 	struct kernel_filter filter;
+	const struct type_choice *choice;
 	struct label_policy policy;
 	uint64_t policy_version;
 	struct series_cap cap;
@@ -37,13 +37,14 @@ struct labeler {
 void label_memo_drop(struct label_memo *memo)
 {
 	intern_drop(&memo->questions);
-	vec_free(&memo->label_sets);
+	vec_free(&memo->answers);
 }
 
-struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter)
+struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter,
+			    const struct type_choice *choice)
 {
 	struct labeler *labeler = NEW(struct labeler);
-	*labeler = (struct labeler){ cgroups, filter, .cap = SERIES_CAP_NONE };
+	*labeler = (struct labeler){ cgroups, filter, choice, .cap = SERIES_CAP_NONE };
 	return labeler;
 }
 
@@ -168,18 +169,21 @@ static bool names_its_service(const struct sampled_cgroup *cgroup)
 	       *label_list_get(workload_labels(cgroup->workload), LABEL_SERVICE);
 }
 
-static void take_workload_labels(const struct label_policy *policy,
-				 const struct sampled_cgroup *cgroup, struct label_list *labels)
+static void take_workload_labels(const struct labeler *labeler, const struct sampled_cgroup *cgroup,
+				 struct label_list *labels)
 {
+	bool keeps_internal = labeler->policy.rules || labeler->policy.match;
+	VEC_EACH(rule, labeler->choice)
+		keeps_internal |= rule->targets != NULL;
 	VEC_EACH(label, workload_labels(cgroup->workload))
-		if (policy->rules || policy->match || !is_internal(label->name))
+		if (keeps_internal || !is_internal(label->name))
 			label_list_set(labels, label->name, label->value);
 	if (!names_its_service(cgroup))
 		label_list_set(labels, LABEL_SERVICE, "");
 }
 
 static void drop_process(struct labeler *labeler, const struct label_request *request,
-			 const struct question *question)
+			 const struct question *question, uint32_t kept_types)
 {
 	struct process *process = request->process;
 	size_t place = 0;
@@ -192,7 +196,7 @@ static void drop_process(struct labeler *labeler, const struct label_request *re
 	if (place == labeler->dropped.len)
 		vec_push(&labeler->dropped, { process_share(process) });
 	labeler->dropped.items[place].question = *question;
-	kernel_filter_drop(&labeler->filter, request->key);
+	kernel_filter_drop(&labeler->filter, request->key, kept_types);
 }
 
 /* Drops, in the kernel, as much as is sure to get the same answer. */
@@ -206,9 +210,32 @@ static void drop_alike(struct labeler *labeler, struct sampled_cgroup *cgroup,
 	bool goes_by_program = question->is_kernel || !names_its_service(cgroup);
 	if (filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
 	    (goes_by_program && filter_reads(policy, LABEL_SERVICE)))
-		drop_process(labeler, request, question);
+		drop_process(labeler, request, question, 0);
 	else
 		cgroups_drop(labeler->cgroups, cgroup);
+}
+
+static bool tells_threads_apart(const struct labeler *labeler, const struct selector *selector)
+{
+	const char *name;
+	for (size_t i = 0; (name = selector_label(selector, i)); i++)
+		if (relabel_value_depends_on(labeler->policy.rules, name, LABEL_THREAD) ||
+		    relabel_value_depends_on(labeler->policy.rules, name, LABEL_CPU))
+			return true;
+	return false;
+}
+
+/* Has the kernel stop counting the types that no thread of the process can want. */
+static void drop_other_types(struct labeler *labeler, const struct label_request *request,
+			     const struct question *question, uint32_t types)
+{
+	uint32_t all = 0;
+	VEC_EACH(rule, labeler->choice) {
+		all |= TYPE_BIT(rule->type);
+		types |= tells_threads_apart(labeler, rule->targets) ? TYPE_BIT(rule->type) : 0;
+	}
+	if (counted_types(all) & ~counted_types(types))
+		drop_process(labeler, request, question, counted_types(types));
 }
 
 static uint32_t add_label_set(struct profile *profile, const struct label_list *labels)
@@ -221,34 +248,39 @@ static uint32_t add_label_set(struct profile *profile, const struct label_list *
 	return profile_add_label_set(profile, set.items, set.len);
 }
 
-static uint32_t answer(struct labeler *labeler, const struct label_request *request,
-		       const struct question *question, struct sampled_cgroup *cgroup,
-		       struct profile *profile)
+static struct label_answer answer(struct labeler *labeler, const struct label_request *request,
+				  const struct question *question, struct sampled_cgroup *cgroup,
+				  struct profile *profile)
 {
 	const struct label_policy *policy = &labeler->policy;
 	if (cgroup && !pod_is_wanted(policy->pods, workload_labels(cgroup->workload))) {
 		cgroups_drop(labeler->cgroups, cgroup);
-		return NO_LABEL_SET;
+		return (struct label_answer){ 0 };
 	}
 	CLEANUP(label_list_drop) struct label_list labels = { 0 };
 	if (cgroup)
-		take_workload_labels(policy, cgroup, &labels);
+		take_workload_labels(labeler, cgroup, &labels);
 	process_labels_set(&labels, request->process, request->key);
 	if (!relabel_apply(policy->rules, &labels) || !selector_matches(policy->match, &labels)) {
 		if (cgroup)
 			drop_alike(labeler, cgroup, request, question);
-		return NO_LABEL_SET;
+		return (struct label_answer){ 0 };
 	}
+	uint32_t types = type_choice_for(labeler->choice, &labels);
+	if (cgroup)
+		drop_other_types(labeler, request, question, types);
+	if (!types)
+		return (struct label_answer){ 0 };
 	for (size_t i = labels.len; i--;)
 		if (is_internal(labels.items[i].name))
 			label_list_set(&labels, labels.items[i].name, "");
 	series_cap_apply(&labeler->cap, &labels, clock_now_ns());
-	return add_label_set(profile, &labels);
+	return (struct label_answer){ add_label_set(profile, &labels), types };
 }
 
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
 			    struct label_memo *memo, struct profile *profile,
-			    uint32_t *ret_label_set)
+			    struct label_answer *ret)
 {
 	const struct count_key *key = request->key;
 	struct sampled_cgroup *cgroup =
@@ -268,8 +300,8 @@ enum labeling labeler_label(struct labeler *labeler, const struct label_request 
 	memcpy(question.process_name, key->process_name, THREAD_NAME_SIZE);
 	memcpy(question.thread_name, key->thread_name, THREAD_NAME_SIZE);
 	uint32_t id = intern_add(&memo->questions, &question, sizeof(question));
-	if (id == memo->label_sets.len)
-		vec_push(&memo->label_sets, answer(labeler, request, &question, cgroup, profile));
-	*ret_label_set = memo->label_sets.items[id];
-	return *ret_label_set == NO_LABEL_SET ? LABELS_DROPPED : LABELED;
+	if (id == memo->answers.len)
+		vec_push(&memo->answers, answer(labeler, request, &question, cgroup, profile));
+	*ret = memo->answers.items[id];
+	return counted_types(ret->types) & TYPE_BIT(key->profile_type) ? LABELED : LABELS_DROPPED;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "labels/cgroups.h"
 #include "labels/policy.h"
+#include "labels/type_choice.h"
 #include "process/process.h"
 #include "profile/profile.h"
 
@@ -19,17 +20,24 @@ struct label_request {
 	bool is_last_chance; /* The answer must not be LABELS_COMING. */
 };
 
+struct label_answer {
+	uint32_t label_set;
+	uint32_t types; /* The profiles that the target gets, as a set of TYPE_BIT(). */
+};
+
 /* What was decided for one profile, so that each thread is judged once. All zeros is empty. */
 struct label_memo {
 	struct intern questions;
-	VEC(uint32_t) label_sets;
+	VEC(struct label_answer) answers;
 };
 
 void label_memo_drop(struct label_memo *memo);
 
 struct labeler;
 
-struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter);
+/* Borrows @choice. */
+struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter,
+			    const struct type_choice *choice);
 void labeler_free(struct labeler *labeler);
 
 /* Takes @policy over, and leaves it empty. */
@@ -40,7 +48,7 @@ bool labeler_keeps_all(const struct labeler *labeler);
 /* Nothing is added to @profile unless the answer is LABELED. */
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
 			    struct label_memo *memo, struct profile *profile,
-			    uint32_t *ret_label_set);
+			    struct label_answer *ret);
 
 /* Lets the kernel sample again each dropped process that has ended or may have other labels now. */
 void labeler_review(struct labeler *labeler);

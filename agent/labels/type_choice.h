@@ -1,0 +1,33 @@
+/* Which types of profile each target gets. */
+#pragma once
+#include "bpf/records.h"
+#include "labels/selector.h"
+
+struct type_rule {
+	enum profile_type type;
+	struct selector *targets; /* NULL for all. */
+};
+
+/* It owns the selectors. With no rule, every target gets CPU profiles. */
+struct type_choice {
+	struct type_rule *items;
+	size_t len, cap;
+};
+
+/* A set of TYPE_BIT(). */
+static inline uint32_t type_choice_for(const struct type_choice *choice,
+				       const struct label_list *labels)
+{
+	uint32_t types = choice->len ? 0 : TYPE_BIT(PROFILE_CPU);
+	VEC_EACH(rule, choice)
+		if (selector_matches(rule->targets, labels))
+			types |= TYPE_BIT(rule->type);
+	return types;
+}
+
+static inline void type_choice_drop(struct type_choice *choice)
+{
+	VEC_EACH(rule, choice)
+		selector_free(rule->targets);
+	vec_free(choice);
+}
