@@ -15,3 +15,6 @@ extern const struct flag policy_flags[];   /* For a struct label_policy. */
 extern const struct flag page_flags[];	   /* For a struct access_options. */
 extern const struct flag
 	logging_flags[]; /* For a struct logging_options; with none they act at once. */
+
+int flag_set_selector(const struct flag *flag, const char *text,
+		      void *field); /* struct selector * */

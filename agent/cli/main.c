@@ -15,6 +15,7 @@ static const struct subcommand {
 	{ "record", "Profile a command, a process, a cgroup or everything, to a file",
 	  record_main },
 	{ "report", "Print a profile's functions by their cost, or convert it", report_main },
+	{ "diff", "Say which functions changed between two profiles, beyond noise", diff_main },
 	{ "check", "Say whether this host can run wick, and if not, why", check_main },
 };
 

@@ -13,11 +13,12 @@ static const struct output_format {
 	const char *name;
 	const char *endings[2];
 	void (*render)(const struct profile *, const struct view_options *, struct buffer *);
+	void (*render_diff)(const struct diff *, const struct view_options *, struct buffer *);
 	bool is_binary;
 } formats[] = {
-	{ "pprof", { ".pb.gz", ".pprof" }, view_pprof, true },
-	{ "folded", { ".folded" }, view_folded },
-	{ "table", { ".txt" }, view_table },
+	{ "pprof", { ".pb.gz", ".pprof" }, view_pprof, view_pprof_diff, true },
+	{ "folded", { ".folded" }, view_folded, view_folded_diff },
+	{ "table", { ".txt" }, view_table, view_table_diff },
 };
 
 static int set_format(const struct flag *flag, const char *text, void *field)
@@ -139,7 +140,10 @@ static int write_output(const struct output *output, const struct profile *profi
 			const struct view_options *view)
 {
 	CLEANUP(buffer_drop) struct buffer bytes = { 0 };
-	output->format->render(profile, view, &bytes);
+	if (view->diff)
+		output->format->render_diff(view->diff, view, &bytes);
+	else
+		output->format->render(profile, view, &bytes);
 	if (!output->name)
 		return file_write_all(output->fd, bytes.data, bytes.len);
 	int err = file_write_all(output->draft.fd, bytes.data, bytes.len);

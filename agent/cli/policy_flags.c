@@ -3,7 +3,7 @@
 
 #define AT(member) offsetof(struct label_policy, member)
 
-static int set_match(const struct flag *flag, const char *text, void *field)
+int flag_set_selector(const struct flag *flag, const char *text, void *field)
 {
 	struct selector **match = field;
 	CLEANUP(buffer_drop) struct buffer problem = { 0 };
@@ -22,7 +22,7 @@ static int set_pods(const struct flag *flag, const char *text, void *field)
 
 const struct flag policy_flags[] = {
 	{ "match", 0, "SELECTOR", "only targets with these labels, as in 'unit=\"nginx.service\"'",
-	  set_match, AT(match) },
+	  flag_set_selector, AT(match) },
 	{ "pods", 0, "all|opt-out|opt-in",
 	  "whether a pod's wick/profile annotation decides (default all)", set_pods, AT(pods) },
 	{ "max-series", 0, "N", "label sets in an hour; more go under \"other\" (default 1000)",

@@ -2,11 +2,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "view/values.h"
 #include "view/view.h"
 
 struct folded_line {
 	const char *text;
-	int64_t value;
+	int64_t values[2];
 };
 
 /* A semicolon or a line break in a name would read as structure. */
@@ -45,26 +46,55 @@ static int compare_lines(const void *a, const void *b)
 	return strcmp(((const struct folded_line *)a)->text, ((const struct folded_line *)b)->text);
 }
 
-void view_folded(const struct profile *profile, const struct view_options *options,
-		 struct buffer *out)
+/* Tools that read folded text expect CPU time as a number of samples. */
+static unsigned folded_type(const struct profile *profile, const struct view_options *options)
 {
 	int samples = profile_find_type(profile, "samples");
-	unsigned type = samples < 0 ? profile->default_type : (unsigned)samples;
+	bool is_ticks = samples >= 0 && strcmp(shown_type(profile), "cpu") == 0;
+	return is_ticks && !options->type_is_chosen ? (unsigned)samples : profile->default_type;
+}
+
+static void fold(const struct profile *const *profiles, size_t nr_profiles,
+		 const struct view_options *options, struct buffer *out)
+{
 	CLEANUP(intern_drop) struct intern texts = { 0 };
 	CLEANUP(vec_drop) VEC(struct folded_line) lines = { 0 };
 	CLEANUP(buffer_drop) struct buffer line = { 0 };
-	for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++) {
-		fold_sample(profile, profile_sample(profile, sample), &line);
-		uint32_t id = intern_add(&texts, line.data, line.len);
-		while (lines.len <= id)
-			vec_push(&lines, { 0 });
-		lines.items[id].value = saturating_sum(lines.items[id].value,
-						       profile_values(profile, sample)[type]);
+	for (size_t column = 0; column < nr_profiles; column++) {
+		const struct profile *profile = profiles[column];
+		unsigned type = folded_type(profile, options);
+		for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++) {
+			fold_sample(profile, profile_sample(profile, sample), &line);
+			if (!line.len)
+				buffer_append_text(&line, "[unknown]");
+			uint32_t id = intern_add(&texts, line.data, line.len);
+			while (lines.len <= id)
+				vec_push(&lines, { 0 });
+			int64_t *sum = &lines.items[id].values[column];
+			*sum = saturating_sum(*sum, profile_values(profile, sample)[type]);
+		}
 	}
 	for (uint32_t id = 0; id < lines.len; id++)
 		lines.items[id].text = intern_bytes(&texts, id);
 	vec_sort(&lines, compare_lines);
-	VEC_EACH(folded, &lines)
-		if (folded->value && *folded->text)
-			buffer_format(out, "%s %" PRId64 "\n", folded->text, folded->value);
+	VEC_EACH(folded, &lines) {
+		if (!folded->values[0] && !folded->values[1])
+			continue;
+		buffer_append_text(out, folded->text);
+		for (size_t column = 0; column < nr_profiles; column++)
+			buffer_format(out, " %" PRId64, folded->values[column]);
+		buffer_append_text(out, "\n");
+	}
+}
+
+void view_folded(const struct profile *profile, const struct view_options *options,
+		 struct buffer *out)
+{
+	fold(&profile, 1, options, out);
+}
+
+void view_folded_diff(const struct diff *diff, const struct view_options *options,
+		      struct buffer *out)
+{
+	fold((const struct profile *[]){ diff->before, diff->after }, 2, options, out);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/vec.h"
+#include "view/filter.h"
 #include "view/source_text.h"
 #include "view/values.h"
 #include "view/view.h"
@@ -33,16 +34,6 @@ struct listing {
 struct listed_function {
 	const struct line_cost *first, *sum;
 };
-
-static bool *find_matches(const struct profile *profile, const regex_t *pattern)
-{
-	bool *matches = must_calloc(intern_count(&profile->functions), sizeof(*matches));
-	for (uint32_t id = 0; id < intern_count(&profile->functions); id++) {
-		const char *name = profile_string(profile, profile_function(profile, id)->name);
-		matches[id] = regexec(pattern, name, 0, NULL, 0) == 0;
-	}
-	return matches;
-}
 
 static void charge(struct listing *listing, struct place place, uint32_t sample, bool is_leaf)
 {
@@ -152,17 +143,11 @@ static void print_function(const struct listing *listing, const struct listed_fu
 	buffer_append_text(out, "\n");
 }
 
-bool view_listing_has_match(const struct profile *profile, const regex_t *pattern)
-{
-	CLEANUP(memory_drop) bool *matches = find_matches(profile, pattern);
-	return memchr(matches, true, intern_count(&profile->functions));
-}
-
 void view_listing(const struct profile *profile, const struct view_options *options,
 		  struct buffer *out)
 {
 	struct listing listing = { profile, options };
-	CLEANUP(memory_drop) bool *matches = find_matches(profile, options->list);
+	CLEANUP(memory_drop) bool *matches = match_functions(profile, options->list);
 	for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++)
 		if (profile_values(profile, sample)[profile->default_type])
 			count_sample(&listing, matches, sample);

@@ -2,7 +2,7 @@
 #pragma once
 #include <regex.h>
 
-#include "profile/profile.h"
+#include "profile/diff.h"
 
 enum sort_order {
 	SORT_FLAT,
@@ -11,9 +11,13 @@ enum sort_order {
 
 struct view_options {
 	enum sort_order sort;
-	uint64_t max_rows;   /* Zero for all. */
-	const regex_t *list; /* If set, the table is view_listing(). */
+	uint64_t max_rows;    /* Zero for all. */
+	const regex_t *list;  /* If set, the table is view_listing(). */
+	const regex_t *calls; /* If set, it is view_calls(). */
 	const char *source_dir;
+	const char *by;		 /* What group_frames() made the profile with, or NULL. */
+	bool type_is_chosen;	 /* The default type was asked for by name. */
+	const struct diff *diff; /* If set, outputs show this comparison. */
 };
 
 /* A heading that says what the profile rests on, then view_table_rows(). */
@@ -26,11 +30,22 @@ void view_table_rows(const struct profile *profile, const struct view_options *o
 /* The source lines of the functions that match `list`, with their cost. */
 void view_listing(const struct profile *profile, const struct view_options *options,
 		  struct buffer *out);
-bool view_listing_has_match(const struct profile *profile, const regex_t *pattern);
+/* The callers and callees of the functions that match `calls`. */
+void view_calls(const struct profile *profile, const struct view_options *options,
+		struct buffer *out);
+/* The changes that are significant. */
+void view_table_diff(const struct diff *diff, const struct view_options *options,
+		     struct buffer *out);
 
 /* A line for each stack, from the process's name to the leaf, and its count. */
 void view_folded(const struct profile *profile, const struct view_options *options,
 		 struct buffer *out);
+/* The same with two counts, before and after. */
+void view_folded_diff(const struct diff *diff, const struct view_options *options,
+		      struct buffer *out);
 
+/* After less before, marked as `go tool pprof -diff_base` marks it. */
+void view_pprof_diff(const struct diff *diff, const struct view_options *options,
+		     struct buffer *out);
 void view_pprof(const struct profile *profile, const struct view_options *options,
 		struct buffer *out);
