@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The current task's cgroups, in either version. */
+/* A task's cgroups, in either version. */
 #pragma once
 #include "bpf/maps.h"
 
@@ -28,10 +28,10 @@ INLINE_FUNCTION const struct cgroup *pids_cgroup(const struct css_set *set)
 	return BPF_CORE_READ(state, cgroup);
 }
 
-/* The current task's cgroup in one hierarchy, or 0. */
-GLOBAL_FUNCTION __u64 current_cgroup(__u64 hierarchy)
+/* A task's cgroup in one hierarchy, or 0. */
+GLOBAL_FUNCTION __u64 cgroup_of(__u64 task_address, __u64 hierarchy)
 {
-	const struct task_struct *task = current_task();
+	const struct task_struct *task = (const void *)task_address;
 	const struct css_set *set = BPF_CORE_READ(task, cgroups);
 	if (!hierarchy)
 		return (__u64)BPF_CORE_READ(set, dfl_cgrp);
@@ -53,9 +53,9 @@ GLOBAL_FUNCTION __u64 current_cgroup(__u64 hierarchy)
 	return 0;
 }
 
-GLOBAL_FUNCTION int is_within_cgroup(__u64 hierarchy, __u64 id)
+GLOBAL_FUNCTION int is_within_cgroup(__u64 task, __u64 hierarchy, __u64 id)
 {
-	const struct cgroup *cgroup = (const void *)current_cgroup(hierarchy);
+	const struct cgroup *cgroup = (const void *)cgroup_of(task, hierarchy);
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
 		if (BPF_CORE_READ(cgroup, kn, id) == id)
 			return true;
@@ -65,19 +65,19 @@ GLOBAL_FUNCTION int is_within_cgroup(__u64 hierarchy, __u64 id)
 }
 
 /*
- * The cgroup that says what the current task is. On a hybrid host older runtimes join only the v1
+ * The cgroup that says what a task is. On a hybrid host older runtimes join only the v1
  * hierarchies, so those come first.
  */
-INLINE_FUNCTION const struct cgroup *workload_cgroup(__u64 *ret_id)
+INLINE_FUNCTION const struct cgroup *workload_cgroup(__u64 task, __u64 *ret_id)
 {
 	const struct cgroup *cgroup = NULL;
 	if (settings.legacy_hierarchy)
-		cgroup = (const void *)current_cgroup(settings.legacy_hierarchy);
+		cgroup = (const void *)cgroup_of(task, settings.legacy_hierarchy);
 	if (cgroup && BPF_CORE_READ(cgroup, self.parent)) {
 		*ret_id = BPF_CORE_READ(cgroup, kn, id) | LEGACY_CGROUP;
 		return cgroup;
 	}
-	cgroup = (const void *)current_cgroup(0);
+	cgroup = (const void *)cgroup_of(task, 0);
 	*ret_id = BPF_CORE_READ(cgroup, kn, id);
 	return cgroup;
 }
@@ -107,11 +107,11 @@ GLOBAL_FUNCTION int announce_cgroup(__u64 cgroup_address, __u64 id)
 	return 0;
 }
 
-/* The id of the current task's cgroup, or 0 if the agent has dropped it. */
-GLOBAL_FUNCTION __u64 sampled_cgroup_id(void)
+/* The id of a task's cgroup, or 0 if the agent has dropped it. */
+GLOBAL_FUNCTION __u64 sampled_cgroup_id(__u64 task)
 {
 	__u64 id = 0;
-	const struct cgroup *cgroup = workload_cgroup(&id);
+	const struct cgroup *cgroup = workload_cgroup(task, &id);
 	const __u32 *verdict = bpf_map_lookup_elem(&cgroup_verdicts, &id);
 	if (!verdict)
 		announce_cgroup((__u64)cgroup, id);
@@ -123,7 +123,7 @@ SEC("raw_tp")
 int find_own_cgroup(void *context)
 {
 	__u64 id = 0;
-	workload_cgroup(&id);
+	workload_cgroup(bpf_get_current_task(), &id);
 	control.own_cgroup_id = id;
 	return 0;
 }

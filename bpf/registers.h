@@ -16,12 +16,21 @@ struct user_registers {
 };
 #endif
 
-INLINE_FUNCTION const void *find_user_registers(const struct task_struct *task)
+#define HAS_TASK_PT_REGS bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)
+
+/* The verifier must know the type of @task. */
+INLINE_FUNCTION const void *user_registers_of(const struct task_struct *task)
 {
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-		return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	if (HAS_TASK_PT_REGS)
+		return (const void *)bpf_task_pt_regs((struct task_struct *)task);
 	const char *stack = BPF_CORE_READ(task, stack);
 	return stack + settings.kernel_stack_size - bpf_core_type_size(struct pt_regs);
+}
+
+/* Of the current task. */
+INLINE_FUNCTION const void *find_user_registers(const struct task_struct *task)
+{
+	return user_registers_of(HAS_TASK_PT_REGS ? bpf_get_current_task_btf() : task);
 }
 
 INLINE_FUNCTION void take_registers(struct walk_state *state, const struct user_registers *user)

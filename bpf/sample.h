@@ -27,32 +27,38 @@ INLINE_FUNCTION bool is_dropped(const struct count_key *key)
 }
 
 /* Fills the slot's key and value. False, before any stack is read, for a task that is no target. */
-GLOBAL_FUNCTION int begin_sample(walk_slot index, __u32 type, __u64 weight)
+GLOBAL_FUNCTION int identify_task(walk_slot index, __u64 task_address, __u32 type, __u64 weight)
 {
 	if (control.paused_types & TYPE_BIT(type))
 		return false;
 	struct slot *slot = slot_at(index);
-	const struct task_struct *task = current_task();
+	const struct task_struct *task = (const void *)task_address;
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u32 pid = visible_pid((__u64)leader);
 	/* In the initial namespace pid 0 is the idle task; in any other, a task outside. */
-	if (!slot || (!pid && settings.pid_namespace != INITIAL_PID_NAMESPACE) || !is_target(pid))
+	if (!slot || (!pid && settings.pid_namespace != INITIAL_PID_NAMESPACE) ||
+	    !is_target(task_address, pid))
 		return false;
 	slot->stack.header.round = control.round;
 	slot->key = (struct count_key){
 		.process = { pid, BPF_CORE_READ(task, self_exec_id),
 			     BPF_CORE_READ(leader, start_time) },
-		.cgroup_id = sampled_cgroup_id(),
+		.cgroup_id = sampled_cgroup_id(task_address),
 		.profile_type = type,
 		.cpu = settings.wants_cpu ? bpf_get_smp_processor_id() + 1 : 0,
 	};
 	bpf_core_read_str(slot->key.process_name, THREAD_NAME_SIZE, &leader->comm);
 	if (!slot->key.cgroup_id || (control.has_dropped_processes && is_dropped(&slot->key)))
 		return false;
-	bpf_get_current_comm(slot->key.thread_name, sizeof(slot->key.thread_name));
+	bpf_core_read_str(slot->key.thread_name, THREAD_NAME_SIZE, &task->comm);
 	__u64 now = bpf_ktime_get_ns();
 	slot->value = (struct count_value){ 1, 1, weight, now, now };
 	return true;
+}
+
+INLINE_FUNCTION bool begin_sample(walk_slot index, __u32 type, __u64 weight)
+{
+	return identify_task(index, bpf_get_current_task(), type, weight);
 }
 
 INLINE_FUNCTION bool count_sample(const struct slot *slot, struct cpu_tally *tally, __u32 parity)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who the current task is in the agent's terms, and whether it is to be profiled. */
+/* Who a task is in the agent's terms, and whether it is to be profiled. */
 #pragma once
 #include "bpf/cgroups.h"
 
@@ -50,12 +50,12 @@ INLINE_FUNCTION __u64 target_bits(__u32 pid)
 	return word ? *word >> target_shift(pid) & (PID_NAMED | PID_FORKED) : 0;
 }
 
-GLOBAL_FUNCTION int is_target(__u32 pid)
+GLOBAL_FUNCTION int is_target(__u64 task, __u32 pid)
 {
 	if (settings.has_pid_targets && target_bits(pid))
 		return true;
 	for (__u32 i = 0; i < MAX_CGROUP_TARGETS && i < settings.nr_cgroup_targets; i++)
-		if (is_within_cgroup(settings.cgroup_targets[i].hierarchy,
+		if (is_within_cgroup(task, settings.cgroup_targets[i].hierarchy,
 				     settings.cgroup_targets[i].id))
 			return true;
 	return !settings.has_pid_targets && !settings.nr_cgroup_targets;
