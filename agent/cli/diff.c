@@ -48,11 +48,11 @@ static int diff_files(struct view_settings *view, const char *paths[2], double *
 {
 	CLEANUP(profile_drop) struct profile *before = NULL;
 	CLEANUP(profile_drop) struct profile *after = NULL;
-	if (profile_load(paths[0], &before))
+	if (profile_load_in(paths[0], view->unit, &before))
 		return EXIT_FAILURE;
 	if (paths[0] == paths[1])
 		after = profile_share(before);
-	else if (profile_load(paths[1], &after))
+	else if (profile_load_in(paths[1], view->unit, &after))
 		return EXIT_FAILURE;
 	return view_show_diff(view, (struct profile *[]){ before, after }, paths,
 			      *fail_above < 0 ? NULL : judge_regression, fail_above);
@@ -70,6 +70,7 @@ int diff_main(int argc, char **argv)
 	CLEANUP(view_settings_drop) struct view_settings view = VIEW_SETTINGS_DEFAULT;
 	const struct flag_group groups[] = {
 		{ "Gate", gate_flags, &fail_above },
+		{ "Input", input_flags, &view },
 		VIEW_FLAG_GROUPS(&view),
 		{ 0 },
 	};

@@ -6,7 +6,11 @@
 int report_main(int argc, char **argv)
 {
 	CLEANUP(view_settings_drop) struct view_settings view = VIEW_SETTINGS_DEFAULT;
-	const struct flag_group groups[] = { VIEW_FLAG_GROUPS(&view), { 0 } };
+	const struct flag_group groups[] = {
+		{ "Input", input_flags, &view },
+		VIEW_FLAG_GROUPS(&view),
+		{ 0 },
+	};
 	const struct command_line line = {
 		.name = "report",
 		.usage = "FILE [FLAGS]",
@@ -30,5 +34,6 @@ int report_main(int argc, char **argv)
 		return status;
 	const char *path = argv[first_operand];
 	CLEANUP(profile_drop) struct profile *profile = NULL;
-	return profile_load(path, &profile) ? EXIT_FAILURE : view_show(&view, profile, path);
+	return profile_load_in(path, view.unit, &profile) ? EXIT_FAILURE
+							  : view_show(&view, profile, path);
 }

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/flags.h"
+#include "profile/readers.h"
 #include "profile/types.h"
 
 #define AT(member) offsetof(struct view_settings, member)
@@ -93,6 +94,23 @@ static int set_per(const struct flag *flag, const char *text, void *field)
 			text);
 	return choose_measure(flag, settings, DIFF_PER_OPERATION);
 }
+
+static int set_unit(const struct flag *flag, const char *text, void *field)
+{
+	CLEANUP(vec_drop) VEC(const char *) names = { 0 };
+	for (const struct folded_unit *unit = folded_units; unit->name; unit++)
+		vec_push(&names, unit->name);
+	vec_push(&names, NULL);
+	int choice = flag_choose(flag, text, names.items);
+	*(const struct folded_unit **)field = &folded_units[MAX(choice, 0)];
+	return MIN(choice, 0);
+}
+
+const struct flag input_flags[] = {
+	{ "unit", 0, "samples|ns|us|ms|s|bytes",
+	  "what the numbers of folded text count (default samples)", set_unit, AT(unit) },
+	{ 0 },
+};
 
 const struct flag selection_flags[] = {
 	{ "profile", 0, "TYPE", "the type of profile, such as cpu, offcpu or heap",

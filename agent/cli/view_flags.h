@@ -10,6 +10,7 @@ struct view_settings {
 	struct view_options options;
 	struct diff_options diff;
 	bool measure_is_chosen;
+	const struct folded_unit *unit; /* For commands that read files; NULL if not given. */
 	struct output_settings output;
 	struct outputs outputs;
 };
@@ -17,6 +18,7 @@ struct view_settings {
 #define VIEW_SETTINGS_DEFAULT ((struct view_settings){ .options.max_rows = 30 })
 
 extern const struct flag selection_flags[], view_flags[], comparison_flags[];
+extern const struct flag input_flags[]; /* Only for commands that read files. */
 
 /* Rows of a command's flag groups. */
 #define VIEW_FLAG_GROUPS(settings)                                                  \

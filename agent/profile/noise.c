@@ -54,12 +54,13 @@ static bool is_pair(const struct profile *profile, int count)
 static void find_periods(struct noise_model *model)
 {
 	const struct profile *profile = model->profile;
-	double period = (double)MAX(profile->period, 0);
+	/* A period of one says that every event was taken, not how many there were. */
+	double period = profile->period > 1 ? (double)profile->period : 0;
 	if (model->count >= 0 && profile->period_type.type == profile->types[model->count].type)
 		model->count_period = period;
 	else if (model->size >= 0 && profile->period_type.unit == profile->types[model->size].unit)
 		model->size_period = period;
-	else if (model->size >= 0 && model->count >= 0 && period > 0 &&
+	else if (model->size >= 0 && model->count >= 0 && profile->period &&
 		 strcmp(unit_of(profile, model->size), "bytes") == 0)
 		model->size_period = USUAL_HEAP_PERIOD;
 }

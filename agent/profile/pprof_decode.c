@@ -6,6 +6,9 @@
 #include "base/text.h"
 
 #define MAX_SAMPLE_LABELS 256
+/* Two bytes of a file can ask for a hundred of memory. Real files need ten times their size. */
+#define MAX_UNPACKED_SIZE (2 * GIB)
+#define ALLOCATION_OVERHEAD 16
 
 /* A file's ids may be sparse, so each kind of part has a table from those to ours. */
 struct id_table {
@@ -145,9 +148,13 @@ static void decode_location(struct decoder *decoder, const Pprof__Location *wire
 	CLEANUP(vec_drop) VEC(struct line) lines = { 0 };
 	for (size_t i = 0; i < wire->n_line; i++) {
 		struct line line = { .number = CLAMP(wire->line[i]->line, 0, UINT32_MAX) };
+		/* Tools that leave naming for later write lines with no function, or no name. */
+		if (!wire->line[i]->function_id)
+			continue;
 		if (!find_id(&decoder->functions, wire->line[i]->function_id, &line.function))
 			refuse(decoder, "a location names a function that is not there");
-		vec_push(&lines, line);
+		else if (profile_function(decoder->profile, line.function)->name)
+			vec_push(&lines, line);
 	}
 	uint32_t mapping = PROFILE_NO_MAPPING;
 	find_id(&decoder->mappings, wire->mapping_id, &mapping);
@@ -197,16 +204,31 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *wire)
 	profile_add_sample(decoder->profile, sample, wire->value);
 }
 
+static void *allocate_within(void *room, size_t size)
+{
+	size_t *left = room, cost = size + ALLOCATION_OVERHEAD;
+	*left -= MIN(*left, cost);
+	return *left ? malloc(size) : NULL;
+}
+
+static void release(void *room, void *memory)
+{
+	free(memory);
+}
+
 int pprof_decode(const void *bytes, size_t len, struct profile **ret, const char **ret_problem)
 {
+	size_t room = MAX_UNPACKED_SIZE;
+	ProtobufCAllocator allocator = { allocate_within, release, &room };
 	CLEANUP(decoder_drop)
 	struct decoder decoder = {
-		.wire = pprof__profile__unpack(NULL, len, bytes),
+		.wire = pprof__profile__unpack(&allocator, len, bytes),
 		.profile = profile_new(),
 	};
 	const Pprof__Profile *wire = decoder.wire;
 	if (!wire) {
-		*ret_problem = "it is cut short, or is not in the pprof format";
+		*ret_problem = room ? "it is cut short, or is not in the pprof format"
+				    : "it would take more than 2GiB of memory to read";
 		return -EBADMSG;
 	}
 	decode_header(&decoder);

@@ -49,3 +49,20 @@ void view_pprof_diff(const struct diff *diff, const struct view_options *options
 		     struct buffer *out);
 void view_pprof(const struct profile *profile, const struct view_options *options,
 		struct buffer *out);
+
+/* The table, the callers and callees, or the changes, for programs to read. */
+void view_json(const struct profile *profile, const struct view_options *options,
+	       struct buffer *out);
+void view_json_diff(const struct diff *diff, const struct view_options *options,
+		    struct buffer *out);
+
+/* A flame graph; for a comparison one of each side, coloured by what changed. */
+void view_svg(const struct profile *profile, const struct view_options *options,
+	      struct buffer *out);
+void view_svg_diff(const struct diff *diff, const struct view_options *options, struct buffer *out);
+
+/* For speedscope.app; a comparison is a file of two profiles. */
+void view_speedscope(const struct profile *profile, const struct view_options *options,
+		     struct buffer *out);
+void view_speedscope_diff(const struct diff *diff, const struct view_options *options,
+			  struct buffer *out);
