@@ -97,7 +97,7 @@ struct task_struct {
 	int pid, tgid;
 	char comm[16];
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;

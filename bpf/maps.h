@@ -43,6 +43,7 @@ struct slot {
 	struct frame frames[MAX_FRAMES];
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct miss_record miss;
+	struct piece_record piece;
 };
 _Static_assert(sizeof(struct slot) <= 32768, "every possible CPU pays for a slot");
 
@@ -71,6 +72,19 @@ MAP(dropped_processes, BPF_MAP_TYPE_HASH, struct process_id, struct drop_conditi
 MAP(hot_processes, BPF_MAP_TYPE_HASH, struct process_id, struct hot_process, 0);
 MAP(chunk_places, BPF_MAP_TYPE_HASH, __u32, __u32, 0); /* From a chunk's id to its first cell. */
 MAP(chunk_cells, BPF_MAP_TYPE_ARRAY, __u32, union chunk_cell, BPF_F_MMAPABLE);
+
+/* Code whose pieces have been sent. Forgetting one only sends them again. */
+struct seen_code {
+	__u32 marks[2];
+};
+
+struct thread_note {
+	__u64 owner, word;
+};
+
+MAP(runtimes, BPF_MAP_TYPE_HASH, struct process_id, struct runtime_info, 0);
+MAP(seen_code, BPF_MAP_TYPE_ARRAY, __u32, struct seen_code, 0);
+MAP(thread_notes, BPF_MAP_TYPE_ARRAY, __u32, struct thread_note, 0);
 
 struct counts_map {
 	__uint(type, BPF_MAP_TYPE_HASH);

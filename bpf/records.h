@@ -65,6 +65,7 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_MISS,
 	RECORD_CGROUP,
+	RECORD_PIECE,
 };
 
 struct record_header {
@@ -76,9 +77,24 @@ struct record_header {
 struct stack_record {
 	struct record_header header;
 	__u64 id;
-	__u32 nr_frames;
-	__u32 end; /* enum walk_end */
+	__u16 nr_frames;
+	__u16 end;     /* enum walk_end */
+	__u32 runtime; /* The serial of the one whose walker took part, or 0. */
 };
+
+#define MAX_PIECE_SIZE 8192
+
+/* Some memory that tells of a runtime's code. It comes before any stack with that code in it. */
+struct piece_record {
+	struct record_header header;
+	__u64 code;
+	__u32 detail, runtime;
+	__u64 address;
+	__u32 tag, size; /* The bytes follow. */
+};
+
+#define NR_SEEN_CODE 32768
+#define NR_THREAD_NOTES 2048
 
 #define MAX_CGROUP_NAMES 16
 #define CGROUP_NAME_SIZE 256
@@ -170,6 +186,7 @@ struct settings {
 	__u32 has_pid_targets, nr_cgroup_targets;
 	__u32 legacy_hierarchy; /* The cgroup v1 hierarchy that tells workloads apart, or 0. */
 	__u32 wants_cpu;
+	__u32 runtimes, unused; /* A bit for each enum runtime_kind that is walked. */
 	__u32 slots_per_cpu;
 	__u8 first_slots[16]; /* Among those of a CPU, by profile type. */
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
@@ -180,6 +197,7 @@ struct control {
 	__u64 own_cgroup_id;
 	__u32 has_dropped_processes;
 	__u32 paused_types;
+	__u32 has_runtimes, unused;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
 };

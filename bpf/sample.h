@@ -2,7 +2,7 @@
 /* What every trigger does with the current task: identify it, take its stacks, count. */
 #pragma once
 #include "bpf/miss.h"
-#include "bpf/scope.h"
+#include "bpf/runtime_lookup.h"
 
 INLINE_FUNCTION struct cpu_tally *this_cpu_tally(void)
 {
@@ -100,6 +100,7 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 		return false;
 
 	begin_stack(&slot->walk, settings.max_frames);
+	begin_runtime_walk(index);
 	int end = walk_to_end(index);
 	slot->key.user_stack = finish_stack(index, end);
 	if (end == WALK_MISS || settings.frame_pointers_only) {

@@ -10,6 +10,7 @@ INLINE_FUNCTION void begin_stack(struct walk *walk, __u32 max_frames)
 	walk->nr_frames = 0;
 	walk->max_frames = max_frames;
 	walk->hash = settings.hash_seed;
+	slot_of(walk)->stack.runtime = 0;
 }
 
 INLINE_FUNCTION __u64 ring_used(void)

@@ -123,4 +123,5 @@ INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 add
 	return WALK_GOES_ON;
 }
 
+#include "bpf/runtime_memory.h"
 #include "bpf/unwind/driver.h"

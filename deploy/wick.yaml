@@ -61,6 +61,7 @@
 #pid: [1234]                          # for example; only these processes and their descendants
 #cgroup: [/system.slice]              # for example; only these cgroups and those below them
 #unwind: auto                         # or fp, for frame pointers only
+#runtimes: all                        # or none, or some such as python,ruby
 #max_depth: 512
 
 #listen: 127.0.0.1:7171               # the page, /metrics, /healthz and /readyz; or off

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/intern.h"
 #include "base/loop.h"
 #include "bpf/unwind/rule.h"
 
@@ -96,6 +97,19 @@ uint32_t binary_nr_chunks(const struct binary *binary); /* Enough to cover the w
 /* NULL if the chunk has no rules. Only the cells' place is checked, not what they hold. */
 const union chunk_cell *binary_chunk(const struct binary *binary, uint32_t number,
 				     size_t *ret_nr_cells);
+
+/* What the inspectors of binary/clues found. A copy, which any thread may read. */
+struct clues {
+	struct intern names;
+	VEC(uint64_t) values;
+};
+
+unsigned binary_runtime(const struct binary *binary); /* enum runtime_kind */
+void binary_copy_clues(const struct binary *binary, struct clues *out);
+uint64_t clues_get(const struct clues *clues, const char *name, uint64_t fallback);
+void clues_drop(struct clues *clues);
+/* The ELF address of @offset, where a mapping of @size bytes of code starts. */
+uint64_t binary_mapped_address(const struct binary *binary, uint64_t offset, uint64_t size);
 
 /*
  * Naming takes two steps, since some names must be read first. Say which offsets are wanted, call

@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "cli/profile_flags.h"
 #include "collect/options.h"
+#include "runtime/runtime.h"
 
 #define FIELD(name) offsetof(struct sampling_options, name)
 #define WHOLE_STRUCT 0
@@ -48,6 +49,28 @@ static int set_unwind(const struct flag *flag, const char *text, void *field)
 	return MIN(choice, 0);
 }
 
+static int set_runtimes(const struct flag *flag, const char *text, void *field)
+{
+	const char *choices[NR_RUNTIMES + 2] = { "all", "none" };
+	uint32_t sets[NR_RUNTIMES + 2] = { ALL_RUNTIMES, 0 }, chosen = 0;
+	for (unsigned kind = 0, count = 2; kind < NR_RUNTIMES; kind++) {
+		if (runtimes[kind]) {
+			sets[count] = 1U << kind;
+			choices[count++] = runtimes[kind]->name;
+		}
+	}
+	CLEANUP(memory_drop) char *list = must_strdup(text);
+	char *rest = list, *word = strtok_r(NULL, ", ", &rest);
+	do {
+		int choice = flag_choose(flag, word ? word : "", choices);
+		if (choice < 0)
+			return choice;
+		chosen |= sets[choice];
+	} while ((word = strtok_r(NULL, ", ", &rest)));
+	*(uint32_t *)field = ALL_RUNTIMES & ~chosen;
+	return 0;
+}
+
 static int set_table_memory(const struct flag *flag, const char *text, void *field)
 {
 	int err = flag_set_size(flag, text, field);
@@ -67,6 +90,9 @@ const struct flag sampling_flags[] = {
 	  WHOLE_STRUCT },
 	{ "unwind", 0, "auto|fp", "walk by unwind tables (the default), or by frame pointers only",
 	  set_unwind, FIELD(frame_pointers_only) },
+	{ "runtimes", 0, "NAME[,NAME]...",
+	  "the languages whose frames are read: all (the default), none, or some", set_runtimes,
+	  FIELD(runtimes_off) },
 	{ "max-depth", 0, "FRAMES", "user frames kept, from the leaf (default 512; up to 1000)",
 	  flag_set_count, FIELD(max_depth), 1, MAX_FRAMES },
 	{ "table-memory", 0, "SIZE",

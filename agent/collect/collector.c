@@ -52,6 +52,13 @@ static void receive_stack(void *context, const struct stack_record *record,
 {
 	struct collector *collector = context;
 	stack_store_add(&collector->stacks[record->header.round % 2], record, frames);
+	vm_table_receive_stack(collector->parts.vms, record, frames);
+}
+
+static void receive_piece(void *context, const struct piece_record *record)
+{
+	struct collector *collector = context;
+	vm_table_receive_piece(collector->parts.vms, record);
 }
 
 static void receive_miss(void *context, const struct miss_record *record)
@@ -107,6 +114,7 @@ static void advance(struct collector *collector)
 	labeler_review(collector->parts.labeler);
 	resolver_run(collector->resolver, overdue_ns);
 	hot_processes_sync(collector->parts.hot);
+	vm_table_sync(collector->parts.vms);
 	while (collector->nr_closed) {
 		struct window *window = collector->oldest;
 		/* Samples that wait for a slow file must not use up the time for all the others'
@@ -270,15 +278,17 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	struct resolver_parts *parts = &collector->parts;
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	struct watch progress = { on_progress, collector };
+	struct kernel_filter filter = sampler_filter(collector->sampler);
+	struct vm_table_options vms = { layout->runtimes_fd, layout->max_processes, filter.control, &layout->settings, progress };
 	int err = library_new(loop, &options->naming, progress, &collector->library);
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
+	err = err ? err : vm_table_new(loop, &vms, &parts->vms);
 	err = err ? err : loop_watch_wakeups(loop, layout->ring_fd, &collector->on_records);
 	if (err)
 		return log_failure(err,
 				   "cannot start (%s); check the limits on open files and memory",
 				   strerror(-err));
-	struct kernel_filter filter = sampler_filter(collector->sampler);
 	err = cgroups_new(loop, &options->workloads, filter, layout->own_cgroup_id, progress,
 			  &collector->cgroups);
 	if (err)
@@ -337,8 +347,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.window_timer = { on_window_timer, collector },
 		.progress_timer = { on_progress_timer, collector },
 	};
-	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup,
-					     collector };
+	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup, receive_piece, collector };
 	int err = sampler_new(&options->sampling, listener, &collector->sampler);
 	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);
@@ -393,6 +402,7 @@ void collector_free(struct collector *collector)
 		window_free(window);
 	}
 	hot_processes_free(collector->parts.hot);
+	vm_table_free(collector->parts.vms);
 	hot_chunks_free(collector->chunks);
 	labeler_free(collector->parts.labeler);
 	cgroups_free(collector->cgroups);

@@ -112,9 +112,9 @@ void hot_processes_note_miss(struct hot_processes *hot, struct process *process,
 	entry->seen_ns = now;
 	for (const struct placed_frame *frame = frames; frame < frames + nr_frames; frame++) {
 		struct region *region = frame->region;
-		if (add_region(entry, region, now) && region->binary)
+		if (region && add_region(entry, region, now) && region->binary)
 			hot_chunks_load(hot->chunks, region->binary,
-					region_file_offset(region, frame->address));
+					region_file_offset(region, frame->frame.code));
 	}
 }
 

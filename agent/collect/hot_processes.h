@@ -10,8 +10,8 @@ struct hot_processes;
 
 /* One frame of a resolved stack. */
 struct placed_frame {
-	struct region *region;
-	uint64_t address;
+	struct region *region; /* NULL for a runtime's frame, and for a mark among those. */
+	struct frame frame;
 };
 
 struct hot_processes *hot_processes_new(const struct sampler_layout *layout,

@@ -9,6 +9,7 @@ struct host_slot {
 	struct walk walk;
 	struct late_walk *late;
 	struct code_lookup code;
+	__u64 thread_note;
 };
 
 typedef struct host_slot *walk_slot;
@@ -41,7 +42,9 @@ static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *r
 
 static bool walk_peek(struct walk *walk, __u64 address, __u64 *ret)
 {
-	return walk_read(CONTAINER_OF(walk, struct host_slot, walk), walk, address, ret);
+	walk_slot slot = CONTAINER_OF(walk, struct host_slot, walk);
+	return walk_read(slot, walk, address, ret) ||
+	       (slot->late->memory && memory_read(slot->late->memory, address, ret, sizeof(*ret)));
 }
 
 static const union chunk_cell *walk_cell(walk_slot slot, __u32 index)
@@ -67,6 +70,40 @@ static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
 	return end == WALK_UNSUPPORTED ? WALK_GOES_ON : (int)end;
 }
 
+#define WALK_HAS_RUNTIME(kind) true
+
+static bool walk_copy(struct walk *walk, void *to, __u64 size, __u64 address)
+{
+	const struct late_walk *late = CONTAINER_OF(walk, struct host_slot, walk)->late;
+	if (size > sizeof(walk->scratch))
+		return false;
+	if (late->memory)
+		return memory_read(late->memory, address, to, size);
+	memset(to, 0, size);
+	return false;
+}
+
+static __u64 walk_seed(const struct walk *walk)
+{
+	return CONTAINER_OF(walk, struct host_slot, walk)->late->runtime->seed;
+}
+
+static __u64 *walk_thread_note(struct walk *walk)
+{
+	return &CONTAINER_OF(walk, struct host_slot, walk)->thread_note;
+}
+
+/* Names come from the process itself. */
+static int walk_is_new_code(walk_slot slot, __u64 code, __u32 detail)
+{
+	return false;
+}
+
+static int walk_send(walk_slot slot, __u32 tag, __u64 address, __u64 size)
+{
+	return false;
+}
+
 #include "bpf/unwind/driver.h"
 
 enum walk_end late_walk_run(struct late_walk *late)
@@ -80,6 +117,10 @@ enum walk_end late_walk_run(struct late_walk *late)
 		},
 		.late = late,
 	};
+	if (late->runtime)
+		slot.walk.runtime = late->runtime->info;
+	if (late->starts_ahead)
+		begin_frames_ahead(&slot, &slot.walk);
 	enum walk_end end = walk_to_end(&slot);
 	late->nr_frames = slot.walk.nr_frames;
 	return end;

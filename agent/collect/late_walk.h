@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "bpf/records.h"
+#include "runtime/runtime.h"
 
 /* Where the rules for an address are. */
 struct code_lookup {
@@ -24,6 +25,10 @@ struct late_walk {
 
 	struct frame *frames;
 	__u32 nr_frames, max_frames; /* New frames go after the first nr_frames. */
+	/* For a walk on a worker thread, which may read the process. */
+	const struct attachment *runtime;
+	struct target_memory *memory;
+	bool starts_ahead; /* With the interpreter's frames, as the kernel does. */
 };
 
 enum walk_end late_walk_run(struct late_walk *late);

@@ -15,6 +15,7 @@ struct sampling_options {
 	uint64_t frequency;
 	uint64_t max_depth; /* Zero for the default. */
 	bool frame_pointers_only;
+	uint32_t runtimes_off; /* A bit for each enum runtime_kind. */
 	bool cpu_label;
 	/* With no target, every process of our PID namespace and those below it. */
 	VEC(pid_t) pids;

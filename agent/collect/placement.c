@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collect/late_walk.h"
+#include "collect/interleave.h"
 
 static int find_region(const struct placement *placement, uint64_t address, struct region **ret)
 {
@@ -79,6 +80,11 @@ static int cut(struct placement *placement, enum stack_end end)
 /* Returns 0, -EAGAIN, or -ECANCELED after setting the end. */
 static int place_frame(struct placement *placement, const struct frame *frame)
 {
+	if (frame->kind >= FRAME_ANCHOR) {
+		if (placement->vm)
+			placement->frames[placement->nr_frames++] = (struct placed_frame){ NULL, *frame };
+		return 0;
+	}
 	bool by_tables = frame->kind == FRAME_NATIVE;
 	struct region *region;
 	int err = find_region(placement, frame->code, &region);
@@ -90,7 +96,7 @@ static int place_frame(struct placement *placement, const struct frame *frame)
 	err = prepare_region(placement, region);
 	if (err == -EAGAIN)
 		return err;
-	placement->frames[placement->nr_frames++] = (struct placed_frame){ region, frame->code };
+	placement->frames[placement->nr_frames++] = (struct placed_frame){ region, *frame };
 	if (!by_tables)
 		return 0;
 	if (err)
@@ -106,10 +112,14 @@ static int place_frame(struct placement *placement, const struct frame *frame)
 static bool ends_at_root(struct placement *placement)
 {
 	struct code_lookup code = { 0 };
-	return placement->nr_frames &&
-	       find_code(placement, placement->frames[placement->nr_frames - 1].address, &code) ==
+	return placement->nr_frames && find_code(placement, placement->frames[placement->nr_frames - 1].frame.code, &code) ==
 		       WALK_GOES_ON &&
 	       late_walk_rule_kind(&code) == RULE_ROOT;
+}
+
+static bool walks_ahead(const struct placement *placement)
+{
+	return placement->vm && placement->vm->runtime->traits & RUNTIME_WALKS_AHEAD;
 }
 
 static struct raw_stack finish_walk(struct placement *placement, struct raw_stack stack,
@@ -117,6 +127,9 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 {
 	if (stack.nr_frames)
 		memcpy(frames, stack.frames, stack.nr_frames * sizeof(*frames));
+	uint32_t nr_ahead = 0;
+	while (nr_ahead < stack.nr_frames && frames[nr_ahead].kind >= FRAME_ANCHOR && walks_ahead(placement))
+		nr_ahead++;
 	struct late_walk late = {
 		.miss = miss,
 		.address_mask = placement->settings->address_mask,
@@ -124,15 +137,16 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 		.context = placement,
 		.frames = frames,
 		.nr_frames = stack.nr_frames,
-		.max_frames = placement->settings->max_frames,
+		.max_frames = MIN(placement->settings->max_frames + nr_ahead, MAX_FRAMES),
 	};
 	enum walk_end end = late_walk_run(&late);
-	return (struct raw_stack){ frames, late.nr_frames, end };
+	return (struct raw_stack){ frames, late.nr_frames, end, stack.runtime };
 }
 
 int place_stack(struct placement *placement, struct raw_stack stack, const struct miss_record *miss)
 {
 	struct frame frames[MAX_FRAMES];
+	placement->vm = vm_table_numbered(placement->vms, stack.runtime);
 	if (miss)
 		stack = finish_walk(placement, stack, miss, frames);
 	placement->nr_frames = 0;
@@ -146,6 +160,8 @@ int place_stack(struct placement *placement, struct raw_stack stack, const struc
 	}
 	if (placement->settings->frame_pointers_only && ends_at_root(placement))
 		placement->end = STACK_WHOLE;
+	if (walks_ahead(placement))
+		interleave_frames(placement);
 	return 0;
 }
 

@@ -3,9 +3,11 @@
 #include "collect/hot_processes.h"
 #include "collect/stack_store.h"
 #include "process/binder.h"
+#include "runtime/vm_table.h"
 
 struct placement {
 	struct binder *binder;
+	struct vm_table *vms;
 	const struct settings *settings;
 
 	const struct count_value *value;
@@ -14,6 +16,7 @@ struct placement {
 
 	struct region *awaited;
 	enum stack_end end;
+	struct vm *vm; /* Whose frames are among these; borrowed. */
 	size_t nr_frames;
 	struct placed_frame frames[MAX_FRAMES];
 };

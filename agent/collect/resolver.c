@@ -36,6 +36,7 @@ struct resolver *resolver_new(const struct resolver_parts *parts)
 	resolver->end = &resolver->first;
 	resolver->max_queue_size = MAX(MIN_QUEUE_SIZE, 2 * parts->settings->ring_size);
 	resolver->placement.binder = parts->binder;
+	resolver->placement.vms = parts->vms;
 	resolver->placement.settings = parts->settings;
 	return resolver;
 }
@@ -123,6 +124,18 @@ static void await_region(struct resolver *resolver, struct pending *pending)
 	pending->awaited = region;
 }
 
+static void notice_runtimes(const struct resolver *resolver, struct process *process)
+{
+	const struct placement *placement = &resolver->placement;
+	const struct region *last = NULL;
+	for (size_t i = 0; i < placement->nr_frames; i++) {
+		struct region *region = placement->frames[i].region;
+		if (region && region != last)
+			vm_table_notice(resolver->parts.vms, process, region);
+		last = region ? region : last;
+	}
+}
+
 /* Leaves the result in resolver->placement, or returns -EAGAIN. */
 static int place_user_stack(struct resolver *resolver, struct pending *pending, bool is_last_chance)
 {
@@ -144,6 +157,7 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	    binder_prepare(parts->binder, pending->awaited, &placement->access) == -EAGAIN)
 		return -EAGAIN;
 	err = place_stack(placement, pending->user, pending->miss);
+	notice_runtimes(resolver, pending->process);
 	if (err) {
 		await_region(resolver, pending);
 		return err;
@@ -156,6 +170,23 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	else
 		hot_processes_note_hit(parts->hot, pending->process, pending->value.last_ns);
 	return 0;
+}
+
+static size_t add_user_sites(struct window *window, const struct placement *placement, uint32_t *sites)
+{
+	bool is_past_runtime_frame = false;
+	for (size_t i = 0; i < placement->nr_frames; i++) {
+		const struct placed_frame *placed = &placement->frames[i];
+		struct vm *vm = placement->vm;
+		is_past_runtime_frame |= !placed->region;
+		if (!placed->region)
+			sites[i] = window_runtime_site(window, vm, placed->frame);
+		else if (is_past_runtime_frame && placed->region->binary == vm->region->binary)
+			sites[i] = window_plumbing_site(window, placed->region, placed->frame.code, vm->runtime);
+		else
+			sites[i] = window_user_site(window, placed->region, placed->frame.code);
+	}
+	return placement->nr_frames;
 }
 
 static void add_to_window(const struct resolver *resolver, const struct pending *pending)
@@ -178,9 +209,7 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		end = pending->kernel.end == WALK_MISS ? STACK_BUFFER_FULL : STACK_TOO_DEEP;
 		sites[len++] = window_cut_site(window, end);
 	}
-	for (size_t i = 0; i < placement->nr_frames; i++)
-		sites[len++] = window_user_site(window, placement->frames[i].region,
-						placement->frames[i].address);
+	len += add_user_sites(window, placement, sites + len);
 	if (placement->end >= FIRST_TRUNCATED_END) {
 		uint32_t cut = window_cut_site(window, placement->end);
 		if (!len || sites[len - 1] != cut)

@@ -10,6 +10,7 @@ struct resolver_parts {
 	struct binder *binder;
 	struct labeler *labeler;
 	struct hot_processes *hot;
+	struct vm_table *vms;
 	struct binary *kernel;
 	struct trigger_set *triggers;
 	const struct settings *settings;

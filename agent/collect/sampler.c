@@ -95,6 +95,7 @@ static void plan_layout(const struct sampling_options *options, struct sampler_l
 	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
 	settings->frame_pointers_only = options->frame_pointers_only;
 	settings->wants_cpu = options->cpu_label;
+	settings->runtimes = options->frame_pointers_only ? 0 : ALL_RUNTIMES & ~options->runtimes_off;
 }
 
 static void size_maps(struct sampler *sampler)
@@ -114,6 +115,9 @@ static void size_maps(struct sampler *sampler)
 		{ bpf->maps.cgroup_verdicts, MAX_CGROUPS },
 		{ bpf->maps.dropped_processes, MAX_DROPPED_PROCESSES },
 		{ bpf->maps.hot_processes, layout->max_processes },
+		{ bpf->maps.runtimes, settings->runtimes ? layout->max_processes : 1 },
+		{ bpf->maps.seen_code, settings->runtimes ? NR_SEEN_CODE / 2 : 1 },
+		{ bpf->maps.thread_notes, settings->runtimes ? NR_THREAD_NOTES : 1 },
 		{ bpf->maps.chunk_places, layout->max_chunks },
 		{ bpf->maps.chunk_cells, MAX(layout->nr_cells, 1) },
 		{ bpf->maps.counts_even, layout->max_counts },
@@ -161,6 +165,8 @@ static int receive_record(void *context, void *data, size_t size)
 		listener->stack(listener->context, stack, (const struct frame *)(stack + 1));
 	else if (stack->header.type == RECORD_CGROUP)
 		listener->cgroup(listener->context, data);
+	else if (stack->header.type == RECORD_PIECE)
+		listener->piece(listener->context, data);
 	else
 		listener->miss(listener->context, data);
 	/* Past one ringful, the rest is newer than this call; the kernel could keep us here for
@@ -190,6 +196,7 @@ static int connect_maps(struct sampler *sampler)
 	layout->program_fd = bpf_program__fd(bpf->progs.sample_cpu);
 	layout->ring_fd = bpf_map__fd(bpf->maps.records);
 	layout->processes_fd = bpf_map__fd(bpf->maps.hot_processes);
+	layout->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
 	layout->chunk_places_fd = bpf_map__fd(bpf->maps.chunk_places);
 	layout->chunk_cells_fd = bpf_map__fd(bpf->maps.chunk_cells);
 	LIBBPF_OPTS(bpf_test_run_opts, run);

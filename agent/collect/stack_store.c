@@ -23,7 +23,7 @@ struct raw_stack stack_store_find(const struct stack_store *store, uint64_t id)
 	const struct stack_record *record =
 		(const void *)(store->records.data + store->offsets.items[position]);
 	return (struct raw_stack){ (const struct frame *)(record + 1), record->nr_frames,
-				   record->end };
+				   record->end, record->runtime };
 }
 
 void stack_store_drop(struct stack_store *store)

@@ -7,6 +7,7 @@ struct raw_stack {
 	const struct frame *frames;
 	uint32_t nr_frames;
 	enum walk_end end;
+	uint32_t runtime; /* As in struct stack_record. */
 };
 
 struct stack_store {

@@ -11,11 +11,14 @@
 struct module {
 	struct binary *binary;	/* NULL if the file could not be had, or there is none. */
 	struct code_file *file; /* NULL for the kernel. */
+	struct vm *vm; /* Instead of both. */
+	const struct runtime *plumbing_of;
 };
 
 enum site_kind {
 	SITE_CODE,
 	SITE_CUT, /* `offset` is the reason. */
+	SITE_RUNTIME, /* `offset` is in runtime_frames. */
 };
 
 struct site {
@@ -46,9 +49,11 @@ void window_free(struct window *window)
 	for (uint32_t id = 0; id < intern_count(&window->modules); id++) {
 		binary_release(module_at(window, id)->binary);
 		code_file_release(module_at(window, id)->file);
+		vm_release(module_at(window, id)->vm);
 	}
 	label_memo_drop(&window->labels);
 	intern_drop(&window->modules);
+	intern_drop(&window->runtime_frames);
 	intern_drop(&window->sites);
 	intern_drop(&window->stacks);
 	intern_drop(&window->rows);
@@ -68,6 +73,8 @@ static uint32_t add_module(struct window *window, struct module module)
 		binary_share(module.binary);
 	if (window->last_module == nr_modules && module.file)
 		code_file_share(module.file);
+	if (window->last_module == nr_modules && module.vm)
+		vm_share(module.vm);
 	return window->last_module;
 }
 
@@ -85,6 +92,24 @@ uint32_t window_user_site(struct window *window, const struct region *region, ui
 	return add_code_site(window, (struct module){ region->binary, region->file }, offset);
 }
 
+uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address, const struct runtime *runtime)
+{
+	struct module module = { region->binary, region->file, NULL, runtime->is_plumbing ? runtime : NULL };
+	return add_code_site(window, module, region_file_offset(region, address));
+}
+
+uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame)
+{
+	struct site site = { intern_add(&window->runtime_frames, &frame, sizeof(frame)),
+			     add_module(window, (struct module){ .vm = vm }), SITE_RUNTIME };
+	return intern_add(&window->sites, &site, sizeof(site));
+}
+
+static struct frame runtime_frame_at(const struct window *window, const struct site *site)
+{
+	return *(const struct frame *)intern_bytes(&window->runtime_frames, site->offset);
+}
+
 uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address)
 {
 	return add_code_site(window, (struct module){ kernel }, address);
@@ -98,7 +123,7 @@ uint32_t window_cut_site(struct window *window, enum stack_end reason)
 
 bool window_has_room(const struct window *window)
 {
-	return intern_memory(&window->sites) + intern_memory(&window->stacks) +
+	return intern_memory(&window->sites) + intern_memory(&window->runtime_frames) + intern_memory(&window->stacks) +
 		       intern_memory(&window->rows) + profile_memory(window->report.profile) <
 	       MAX_WINDOW_MEMORY;
 }
@@ -113,7 +138,12 @@ void window_request_names(struct window *window, struct library *library)
 			site->kind == SITE_CODE ? module_at(window, site->module)->binary : NULL;
 		if (binary)
 			binary_want_name(binary, site->offset);
+		if (site->kind == SITE_RUNTIME)
+			vm_want_name(module_at(window, site->module)->vm, runtime_frame_at(window, site));
 	}
+	for (uint32_t id = 0; id < intern_count(&window->modules); id++)
+		if (module_at(window, id)->vm)
+			vm_fetch_names(module_at(window, id)->vm);
 	library_fetch_names(library);
 }
 
@@ -121,6 +151,9 @@ bool window_names_pending(const struct window *window)
 {
 	for (uint32_t id = 0; id < intern_count(&window->modules); id++) {
 		const struct binary *binary = module_at(window, id)->binary;
+		const struct vm *vm = module_at(window, id)->vm;
+		if (vm && vm_names_pending(vm))
+			return true;
 		if (binary &&
 		    (binary_state(binary) == BINARY_PENDING || binary_names_pending(binary)))
 			return true;
@@ -169,6 +202,47 @@ static uint32_t add_nameless_location(struct profile *profile, uint32_t mapping,
 					  code->function_start ? name : file);
 }
 
+static struct named_site add_lines(struct profile *profile, uint32_t mapping, const struct code_description *code)
+{
+	struct line lines[MAX_INLINE_DEPTH];
+	for (unsigned i = 0; i < code->nr_frames; i++) {
+		const struct source_frame *frame = &code->frames[i];
+		struct function function = { profile_add_string(profile, frame->name) };
+		function.system_name = frame->system_name == frame->name
+					       ? function.name
+					       : profile_add_string(profile, frame->system_name);
+		function.file = profile_add_string(profile, frame->file);
+		function.start_line = frame->start_line;
+		lines[i] = (struct line){ profile_add_function(profile, function), frame->line };
+	}
+	uint32_t location =
+		profile_add_location(profile, mapping, code->address, lines, code->nr_frames);
+	return (struct named_site){ location, true, true };
+}
+
+static struct named_site name_runtime_frame(struct profile *profile, struct vm *vm, struct frame frame)
+{
+	struct code_description code;
+	int nr_frames = vm_describe(vm, frame, code.frames);
+	if (!nr_frames)
+		return (struct named_site){ SITE_LEFT_OUT };
+	char text[64];
+	(void)snprintf(text, sizeof(text), RUNTIME_MAPPING_PREFIX "%s]", vm->runtime->name);
+	uint32_t mapping = profile_add_mapping(profile, (struct mapping){ .file = profile_add_string(profile, text) });
+	if (nr_frames < 0) {
+		(void)snprintf(text, sizeof(text), "[unknown %s function]", vm->runtime->name);
+		return (struct named_site){ profile_add_named_location(profile, mapping, 0, text), true };
+	}
+	code.address = 0;
+	code.nr_frames = nr_frames;
+	return add_lines(profile, mapping, &code);
+}
+
+static bool is_plumbing(const struct module *module, const struct code_description *code)
+{
+	return module->plumbing_of && (!code->nr_frames || module->plumbing_of->is_plumbing(code->frames[code->nr_frames - 1].name));
+}
+
 static struct named_site name_site(const struct window *window, const struct site *site)
 {
 	struct profile *profile = window->report.profile;
@@ -180,27 +254,18 @@ static struct named_site name_site(const struct window *window, const struct sit
 								       0, name) };
 	}
 	const struct module *module = module_at(window, site->module);
+	if (site->kind == SITE_RUNTIME)
+		return name_runtime_frame(profile, module->vm, runtime_frame_at(window, site));
 	struct code_description code;
 	describe_site(module, site->offset, &code);
+	if (is_plumbing(module, &code))
+		return (struct named_site){ SITE_LEFT_OUT };
 	uint32_t mapping = add_mapping(profile, module, &code);
 	if (!code.nr_frames)
 		return (struct named_site){ add_nameless_location(profile, mapping, module, &code),
 					    true };
 
-	struct line lines[MAX_INLINE_DEPTH];
-	for (unsigned i = 0; i < code.nr_frames; i++) {
-		const struct source_frame *frame = &code.frames[i];
-		struct function function = { profile_add_string(profile, frame->name) };
-		function.system_name = frame->system_name == frame->name
-					       ? function.name
-					       : profile_add_string(profile, frame->system_name);
-		function.file = profile_add_string(profile, frame->file);
-		function.start_line = frame->start_line;
-		lines[i] = (struct line){ profile_add_function(profile, function), frame->line };
-	}
-	uint32_t location =
-		profile_add_location(profile, mapping, code.address, lines, code.nr_frames);
-	return (struct named_site){ location, true, true };
+	return add_lines(profile, mapping, &code);
 }
 
 void window_finish(struct window *window)

@@ -6,6 +6,7 @@
 #include "labels/labeler.h"
 #include "process/region.h"
 #include "profile/types.h"
+#include "runtime/vm.h"
 
 struct row {
 	uint32_t stack, label_set;
@@ -19,8 +20,10 @@ struct row_sum {
 };
 
 /* A site once it has been named. */
+#define SITE_LEFT_OUT UINT32_MAX
+
 struct named_site {
-	uint32_t location;
+	uint32_t location; /* Or SITE_LEFT_OUT. */
 	bool is_frame, has_name;
 };
 
@@ -33,7 +36,7 @@ struct window {
 
 	struct label_memo labels;
 	uint32_t last_module; /* The next frame is usually in it too. */
-	struct intern modules, sites, stacks, rows;
+	struct intern modules, runtime_frames, sites, stacks, rows;
 	VEC(struct row_sum) sums;
 };
 
@@ -42,6 +45,9 @@ void window_free(struct window *window);
 
 /* Each returns the id of a site. */
 uint32_t window_user_site(struct window *window, const struct region *region, uint64_t address);
+/* The same, but left out of its stack unless its name shows it to be more than @runtime's plumbing. */
+uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address, const struct runtime *runtime);
+uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame);
 uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address);
 uint32_t window_cut_site(struct window *window, enum stack_end reason);
 

@@ -64,13 +64,15 @@ static uint32_t *name_stacks(struct window *window, const struct named_site *nam
 		size_t len = intern_len(&window->stacks, row.stack) / sizeof(*sites);
 		int64_t count = window->sums.items[id].count;
 		vec_reserve(&locations, len);
+		locations.len = 0;
 		for (size_t i = 0; i < len; i++) {
 			const struct named_site *site = &named[sites[i]];
-			locations.items[i] = site->location;
+			if (site->location != SITE_LEFT_OUT)
+				locations.items[locations.len++] = site->location;
 			account->frames += site->is_frame ? count : 0;
 			account->named_frames += site->has_name ? count : 0;
 		}
-		stacks[id] = profile_add_stack(window->report.profile, locations.items, len);
+		stacks[id] = profile_add_stack(window->report.profile, locations.items, locations.len);
 	}
 	return stacks;
 }

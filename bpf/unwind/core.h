@@ -15,25 +15,35 @@
 #include <stdbool.h>
 
 #include "bpf/unwind/arch.h"
+#include "bpf/unwind/hash.h"
 #include "bpf/unwind/state.h"
 
-WALK_INLINE __u64 hash_mix(__u64 hash, __u64 word)
+WALK_INLINE __u64 peek_or_zero(struct walk *walk, __u64 address)
 {
-	hash = (hash ^ word) * 0x9fb21c651e98df25ULL;
-	return hash ^ (hash >> 29);
+	__u64 word = 0;
+	return walk_peek(walk, address, &word) ? word : 0;
+}
+
+WALK_INLINE bool store_frame(struct walk *walk, struct frame frame, __u32 hashed_bits)
+{
+	struct frame *place = walk_frame(walk, walk->nr_frames);
+	if (!place || walk->nr_frames >= walk->max_frames)
+		return false;
+	*place = frame;
+	walk->nr_frames++;
+	walk->hash = hash_mix(hash_mix(walk->hash, frame.code), (__u64)frame.detail << 32 | hashed_bits);
+	return true;
 }
 
 WALK_INLINE bool push_frame(struct walk *walk, __u32 kind, __u64 code, __u32 detail)
 {
-	struct frame *frame = walk_frame(walk, walk->nr_frames);
-	if (!frame || walk->nr_frames >= walk->max_frames)
-		return false;
-	frame->code = code;
-	frame->detail = detail;
-	frame->kind = kind;
-	walk->nr_frames++;
-	walk->hash = hash_mix(hash_mix(walk->hash, code), (__u64)detail << 32 | kind);
-	return true;
+	__u32 place = kind == FRAME_NATIVE ? stack_place(walk->state.registers[REG_SP]) : 0;
+	return store_frame(walk, (struct frame){ code, detail, kind, false, place }, kind);
+}
+
+WALK_INLINE bool push_runtime_frame(struct walk *walk, struct frame frame)
+{
+	return store_frame(walk, frame, (__u32)frame.extra << 8 | frame.ends_call << 7 | frame.kind);
 }
 
 WALK_INLINE void set_register(struct walk_state *state, __u32 number, __u64 value)

@@ -4,6 +4,7 @@
  * and allow 1,024 steps, with no need for bpf_loop(). A new kind of frame is a case in walk_step().
  */
 #pragma once
+#include "bpf/runtimes/dispatch.h"
 #include "bpf/unwind/native.h"
 
 #define STEPS_PER_LOOP 32
@@ -15,9 +16,18 @@ WALK_FUNCTION int walk_step(walk_slot slot)
 	struct walk *walk = walk_of(slot);
 	if (!walk)
 		return WALK_BAD_READ;
-	switch (walk->state.next_kind) {
-	case FRAME_NATIVE:
-		return native_step(slot, walk);
+	__u32 kind = walk->state.next_kind;
+	if (kind == FRAME_NATIVE && runtime_claims(walk))
+		kind = FRAME_RUNTIME;
+	if (kind == FRAME_NATIVE) {
+		int end = native_step(slot, walk);
+		if (end != WALK_CLAIMED)
+			return end;
+		kind = FRAME_RUNTIME;
+	}
+	switch (kind) {
+	case FRAME_RUNTIME:
+		return runtime_step(slot, walk);
 	case FRAME_POINTER:
 		return frame_pointer_step(slot, walk);
 	default:

@@ -20,12 +20,6 @@
 /* Where an executable usually keeps g, from the thread pointer. */
 #define GO_TLS_G (ARCH_ARM64 ? 16 : -8)
 
-WALK_INLINE __u64 peek_or_zero(struct walk *walk, __u64 address)
-{
-	__u64 word = 0;
-	return walk_peek(walk, address, &word) ? word : 0;
-}
-
 /* The m of @g, or 0 if @g is no goroutine. */
 WALK_FUNCTION __u64 go_thread_of(walk_slot slot, __u64 g)
 {

@@ -199,6 +199,9 @@ WALK_INLINE int native_step(walk_slot slot, struct walk *walk)
 	int end = walk_find_rule(slot, walk, address);
 	if (end)
 		return end == WALK_BAD_RETURN && state->by_frame_pointer ? WALK_NO_RULE : end;
+	if (!walk->code_page && walk->rule.kind == RULE_NONE && walk->runtime.kind &&
+	    walk->runtime.traits & RUNTIME_CLAIMS_ANONYMOUS)
+		return WALK_CLAIMED;
 	if (walk->rule.flags & RULE_ENTERED_BY_RETURN && !state->interrupted) {
 		state->interrupted = true;
 		return WALK_GOES_ON;

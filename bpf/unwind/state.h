@@ -3,6 +3,7 @@
 #pragma once
 #include <linux/types.h>
 
+#include "bpf/runtimes/info.h"
 #include "bpf/unwind/rule.h"
 
 #define MAX_FRAMES 1000
@@ -12,6 +13,9 @@ enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_POINTER, /* Native, but with no look at any table, as under `--unwind fp`. */
+	FRAME_ANCHOR,  /* See push_anchor(). */
+	FRAME_GAP,     /* The interpreter's frames could not be followed further; `code` says why. */
+	FRAME_RUNTIME, /* This and all that follow mean what the process's runtime makes them. */
 };
 
 struct frame {
@@ -23,8 +27,18 @@ struct frame {
 	 * that the agent can tell when the kernel's idea of the mappings was out of date.
 	 */
 	__u32 detail;
-	__u32 kind;
+	__u32 kind : 7;
+	__u32 ends_call : 1; /* The outermost of those that one call of the evaluation loop runs. */
+	/* Also the runtime's; for FRAME_NATIVE stack_place() of its lowest address, left out of the id. */
+	__u32 extra : 24;
 };
+
+#define STACK_PLACE_MASK 0xffffff
+
+static inline __u32 stack_place(__u64 address)
+{
+	return address / 8 & STACK_PLACE_MASK;
+}
 
 enum walk_end {
 	WALK_GOES_ON,
@@ -36,6 +50,7 @@ enum walk_end {
 	WALK_BAD_READ,
 	WALK_BAD_RETURN,
 	WALK_32_BIT,
+	WALK_CLAIMED, /* No end: the frame at hand is for the runtime's walker. */
 };
 
 enum goroutine_state {
@@ -67,14 +82,21 @@ struct walk_state {
 	__u8 unused[3];
 };
 
+#define SCRATCH_WORDS 32
+
 struct walk {
 	struct walk_state state;
 	struct unwind_rule rule; /* Of the frame at hand, */
 	__u32 code_page;	 /* and where that came from. */
 	__u32 nr_frames, max_frames;
-	__u32 unused;
+	__u32 max_native_frames; /* While an interpreter's frames are being walked. */
 	__u64 hash;
 	__u64 address_mask; /* Clears pointer authentication codes. */
+	struct runtime_info runtime;
+	union {
+		struct python_cursor python;
+	} cursor;
+	__u64 scratch[SCRATCH_WORDS];
 };
 
 /*

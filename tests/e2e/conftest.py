@@ -12,6 +12,9 @@ from harness import WICK, WORKLOADS, Recording, run
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """One index cache for the whole run, and nothing that the caller's shell has set up."""
+    # A shell starts a background job with these ignored, and its children could not trap them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     os.environ["CACHE_DIRECTORY"] = str(tmp_path_factory.mktemp("cache"))
     for name in list(os.environ):
         prefixes = ("SUDO_", "DEBUGINFOD_", "WICK_", "KUBERNETES_")

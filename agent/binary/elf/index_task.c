@@ -1,6 +1,7 @@
 /* The first index of an ELF file: only what is cheap, since samples are waiting for it. */
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "binary/clues/clues.h"
 #include "binary/elf/note.h"
 #include "binary/elf/symbols.h"
 #include "binary/go/names.h"
@@ -17,11 +18,13 @@ struct elf_index {
 	struct unwind_table unwind;
 	struct symbol_set set;
 	struct symbol_table table;
+	struct inspection inspection;
 };
 
 static void elf_index_drop(struct elf_index *job)
 {
 	vec_free(&job->table.symbols);
+	vec_free(&job->inspection.clues);
 	symbol_set_drop(&job->set);
 	unwind_table_drop(&job->unwind);
 	vec_free(&job->segments);
@@ -198,6 +201,9 @@ const char *task_index_elf(const struct indexer_request *request, struct index_w
 		if (!job.segments.len)
 			return "it has no segment of code";
 		unwind_table_build(job.file.elf, &job.unwind);
+		job.inspection = (struct inspection){ &job.file, &job.unwind, writer };
+		inspect_file(&job.inspection);
+		job.facts.runtime = job.inspection.runtime;
 		elf_file_shed(&job.file);
 	}
 	read_symbols(&job, request);
@@ -211,5 +217,6 @@ const char *task_index_elf(const struct indexer_request *request, struct index_w
 	index_add_vec(writer, SECTION_FUNCTIONS, &job.unwind.functions);
 	index_add_vec(writer, SECTION_CHUNK_STARTS, &job.unwind.chunk_starts);
 	index_add_vec(writer, SECTION_CELLS, &job.unwind.cells);
+	index_add_vec(writer, SECTION_CLUES, &job.inspection.clues);
 	return NULL;
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define INDEX_MAGIC "wickidx"
-#define INDEX_VERSION 1
+#define INDEX_VERSION 2
 #define INDEX_ALIGNMENT 16
 #define MAX_NAME_LEN 4096 /* Longer names and paths are cut. */
 
@@ -22,6 +22,7 @@ enum section_id {
 	SECTION_FUNCTIONS,    /* struct function_extent */
 	SECTION_CHUNK_STARTS, /* As in struct unwind_table. */
 	SECTION_CELLS,
+	SECTION_CLUES, /* struct index_clue */
 	/* Of another index: a string_ref for each of its symbols, zero where the raw name serves.
 	 */
 	SECTION_DEMANGLED,
@@ -56,6 +57,12 @@ struct index_facts {
 	string_ref debug_link;
 	uint32_t debug_link_crc;
 	string_ref problem; /* What was left out, and why. */
+	uint32_t runtime; /* enum runtime_kind */
+};
+
+struct index_clue {
+	uint64_t value;
+	string_ref name;
 	uint32_t unused;
 };
 

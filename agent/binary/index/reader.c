@@ -12,6 +12,7 @@ static const size_t item_sizes[NR_SECTIONS] = {
 	[SECTION_FUNCTIONS] = sizeof(struct function_extent),
 	[SECTION_CHUNK_STARTS] = sizeof(uint32_t),
 	[SECTION_CELLS] = sizeof(union chunk_cell),
+	[SECTION_CLUES] = sizeof(struct index_clue),
 	[SECTION_DEMANGLED] = sizeof(string_ref),
 	[SECTION_COVERED] = sizeof(struct code_range),
 	[SECTION_ROWS] = sizeof(struct index_row),

@@ -1,0 +1,171 @@
+#include "runtime/names.h"
+
+#include "runtime/runtime.h"
+
+#define NAME_GENERATION_SIZE (2 * MIB)
+#define PIECE_GENERATION_SIZE MIB
+#define MAX_PIECES_OF_CODE (64 * KIB)
+#define MAX_NAME_BYTES 1024
+#define PIECE_OVERHEAD 96 /* Of the table and the allocator, for each code object. */
+
+struct cached_line {
+	uint32_t name, file, line, start_line;
+};
+
+void names_append(struct buffer *out, const char *name, const char *file, uint32_t line,
+		  uint32_t start_line)
+{
+	buffer_append(out, (const uint32_t[]){ line, start_line }, 2 * sizeof(uint32_t));
+	buffer_append(out, name, strnlen(name, MAX_NAME_BYTES));
+	buffer_append(out, "", 1);
+	buffer_append(out, file, strnlen(file, MAX_NAME_BYTES));
+	buffer_append(out, "", 1);
+}
+
+static void name_generation_drop(struct name_generation *generation)
+{
+	intern_drop(&generation->keys);
+	intern_drop(&generation->strings);
+	intern_drop(&generation->lines);
+	vec_free(&generation->lines_of_key);
+}
+
+static void piece_generation_drop(struct piece_generation *generation)
+{
+	struct buffer *pieces;
+	HASHMAP_EACH(pieces, &generation->by_code) {
+		buffer_drop(pieces);
+		free(pieces);
+	}
+	hashmap_drop(&generation->by_code);
+}
+
+void name_cache_drop(struct name_cache *cache)
+{
+	for (size_t i = 0; i < 2; i++) {
+		name_generation_drop(&cache->names[i]);
+		piece_generation_drop(&cache->pieces[i]);
+	}
+}
+
+static uint32_t add_string(struct name_generation *generation, const char *text)
+{
+	return intern_add(&generation->strings, text, strlen(text));
+}
+
+static void add_names(struct name_generation *generation, struct name_key key,
+		      const struct source_frame *frames, size_t nr_frames)
+{
+	struct cached_line lines[MAX_INLINE_DEPTH];
+	for (size_t i = 0; i < nr_frames; i++)
+		lines[i] = (struct cached_line){ add_string(generation, frames[i].name),
+						 add_string(generation, frames[i].file),
+						 frames[i].line, frames[i].start_line };
+	if (intern_add(&generation->keys, &key, sizeof(key)) == generation->lines_of_key.len)
+		vec_push(&generation->lines_of_key,
+			 intern_add(&generation->lines, lines, nr_frames * sizeof(*lines)));
+}
+
+static bool is_full(const struct name_generation *generation)
+{
+	return intern_memory(&generation->keys) + intern_memory(&generation->strings) +
+		       intern_memory(&generation->lines) >
+	       NAME_GENERATION_SIZE;
+}
+
+void name_cache_put(struct name_cache *cache, struct name_key key, struct cursor names)
+{
+	if (is_full(&cache->names[0])) {
+		name_generation_drop(&cache->names[1]);
+		cache->names[1] = cache->names[0];
+		cache->names[0] = (struct name_generation){ 0 };
+	}
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	size_t nr_frames = 0;
+	/* Past the limit, the last frame is replaced until it is the outermost. */
+	while (cursor_left(&names)) {
+		nr_frames = MIN(nr_frames + 1, MAX_INLINE_DEPTH);
+		struct source_frame *frame = &frames[nr_frames - 1];
+		frame->line = cursor_u32(&names);
+		frame->start_line = cursor_u32(&names);
+		frame->name = cursor_string(&names);
+		frame->file = cursor_string(&names);
+	}
+	add_names(&cache->names[0], key, frames, nr_frames);
+}
+
+static int find_names(const struct name_generation *generation, struct name_key key,
+		      struct source_frame *out)
+{
+	uint32_t id;
+	if (!intern_find(&generation->keys, &key, sizeof(key), &id))
+		return -ENOENT;
+	id = generation->lines_of_key.items[id];
+	const struct cached_line *lines = intern_bytes(&generation->lines, id);
+	size_t nr_lines = intern_len(&generation->lines, id) / sizeof(*lines);
+	for (size_t i = 0; out && i < nr_lines; i++) {
+		const char *name = intern_bytes(&generation->strings, lines[i].name);
+		out[i] = (struct source_frame){ name, name,
+						intern_bytes(&generation->strings, lines[i].file),
+						lines[i].line, lines[i].start_line };
+	}
+	return (int)nr_lines;
+}
+
+int name_cache_get(struct name_cache *cache, struct name_key key,
+		   struct source_frame out[MAX_INLINE_DEPTH])
+{
+	int count = find_names(&cache->names[0], key, out);
+	if (count >= 0)
+		return count;
+	struct source_frame own[MAX_INLINE_DEPTH], *frames = out ? out : own;
+	count = find_names(&cache->names[1], key, frames);
+	/* What is still in use moves to the young half, which so grows to twice its size at most. */
+	if (count >= 0)
+		add_names(&cache->names[0], key, frames, count);
+	return count;
+}
+
+static struct name_key code_key(uint64_t scope, uint64_t code, uint32_t detail)
+{
+	return (struct name_key){ scope, { code, detail } };
+}
+
+void name_cache_add_piece(struct name_cache *cache, uint64_t scope,
+			  const struct piece_record *piece)
+{
+	struct piece_generation *young = &cache->pieces[0];
+	if (piece->tag == 0 && young->size > PIECE_GENERATION_SIZE) {
+		piece_generation_drop(&cache->pieces[1]);
+		cache->pieces[1] = *young;
+		*young = (struct piece_generation){ 0 };
+	}
+	young->by_code.key_size = sizeof(struct name_key);
+	struct name_key key = code_key(scope, piece->code, piece->detail);
+	struct buffer *pieces = hashmap_get(&young->by_code, &key);
+	if (!pieces && piece->tag == 0) {
+		pieces = NEW(struct buffer);
+		hashmap_put(&young->by_code, &key, pieces);
+		young->size += PIECE_OVERHEAD;
+	}
+	if (!pieces || (piece->tag && pieces->len > MAX_PIECES_OF_CODE))
+		return;
+	young->size -= pieces->len;
+	if (piece->tag == 0)
+		pieces->len = 0;
+	buffer_append(pieces, piece, sizeof(*piece) + piece->size);
+	buffer_append(pieces, &(uint64_t){ 0 }, -piece->size % 8U);
+	buffer_shrink(pieces);
+	young->size += pieces->len;
+}
+
+struct cursor name_cache_pieces(const struct name_cache *cache, struct name_key key)
+{
+	key = code_key(key.scope, key.frame.code, key.frame.detail);
+	for (size_t i = 0; i < 2; i++) {
+		const struct buffer *pieces = hashmap_get(&cache->pieces[i].by_code, &key);
+		if (pieces)
+			return cursor_over(pieces->data, pieces->len);
+	}
+	return cursor_over(NULL, 0);
+}

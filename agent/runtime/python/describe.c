@@ -1,0 +1,139 @@
+/* Names a Python frame from its code object, if that is still the one that was sampled. */
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "bpf/runtimes/python_fingerprint.h"
+#include "runtime/python/python.h"
+
+#define MAX_STRING_BYTES (16 * KIB)
+#define MAX_LINE_TABLE MIB
+#define MAX_SEARCHED 16384
+
+struct string {
+	struct buffer text;
+	uint64_t hash;
+};
+
+static void string_drop(struct string *string)
+{
+	buffer_drop(&string->text);
+}
+
+static void append_character(struct buffer *out, uint32_t code)
+{
+	/* A file's name keeps each byte that is no UTF-8 as a surrogate. */
+	if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) {
+		buffer_append(out, &(uint8_t){ code }, 1);
+		return;
+	}
+	unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+	uint8_t bytes[4] = { 0xff80 >> more | code >> (6 * more) };
+	for (unsigned i = 1; i <= more; i++)
+		bytes[i] = 0x80 | (code >> (6 * (more - i)) & 63);
+	buffer_append(out, bytes, more + 1);
+}
+
+static bool read_string(const struct python_reader *reader, uint64_t address, struct string *out)
+{
+	const struct python_offsets *at = &reader->layout->at;
+	struct python_text text = python_text_of(
+		reader->layout, memory_u32(reader->memory, address + at->string_state));
+	uint64_t length = memory_u64(reader->memory, address + at->string_length);
+	if (!text.width || text.width > 4 || length > MAX_STRING_BYTES / text.width)
+		return false;
+	uint8_t bytes[MAX_STRING_BYTES];
+	size_t size = length * text.width, hashed = MIN(size, PYTHON_HASHED_BYTES);
+	if (!memory_read(reader->memory, address + text.offset, bytes, size))
+		return false;
+	__u64 tail[PYTHON_HASHED_BYTES / 8] = { 0 };
+	memcpy(tail, bytes + size - hashed, hashed);
+	out->hash = python_hash_text(reader->seed, size, tail);
+	buffer_append(&out->text, "", 0);
+	for (struct cursor characters = cursor_over(bytes, size); cursor_left(&characters);)
+		append_character(&out->text, cursor_uint(&characters, text.width));
+	return true;
+}
+
+static uint32_t read_line(const struct python_reader *reader, uint64_t table, uint32_t first_line,
+			  uint32_t offset)
+{
+	const struct python_offsets *at = &reader->layout->at;
+	uint64_t size;
+	if (!memory_read(reader->memory, table + at->object_size, &size, sizeof(size)) ||
+	    size > MAX_LINE_TABLE)
+		return 0;
+	CLEANUP(memory_drop) uint8_t *bytes = must_realloc(NULL, 1, size + 1);
+	if (!memory_read(reader->memory, table + at->bytes_data, bytes, size))
+		return 0;
+	return python_line_at(reader->state->version->minor, cursor_over(bytes, size), first_line,
+			      offset);
+}
+
+static bool is_code(const struct python_reader *reader, uint64_t object)
+{
+	char name[8];
+	uint64_t type = memory_u64(reader->memory, object + reader->layout->at.object_type);
+	uint64_t text = memory_u64(reader->memory, type + reader->state->version->type_name);
+	return strcmp(memory_string(reader->memory, text, name, sizeof(name)), "code") == 0;
+}
+
+static uint64_t qualified_name_of(const struct python_reader *reader, struct frame frame)
+{
+	struct python_state *state = reader->state;
+	const uint64_t key[] = { frame.code, frame.detail };
+	uint32_t id;
+	if (intern_find(&state->searched, key, sizeof(key), &id))
+		return state->names.items[id];
+	struct cursor globals = memory_piece(reader->memory, PYTHON_GLOBALS);
+	if (!globals.len)
+		return 0;
+	if (state->names.len == MAX_SEARCHED) {
+		intern_drop(&state->searched);
+		state->names.len = 0;
+	}
+	intern_add(&state->searched, key, sizeof(key));
+	return vec_push(&state->names,
+			python_find_qualified_name(reader, frame.code, cursor_u64(&globals)));
+}
+
+/* A wrapper takes on the qualified name of what it wraps, so the last part has to agree. */
+static void qualify(const struct python_reader *reader, struct frame frame, struct string *name)
+{
+	CLEANUP(string_drop) struct string full = { 0 };
+	uint64_t address = qualified_name_of(reader, frame);
+	if (!address || !read_string(reader, address, &full) || full.text.len <= name->text.len ||
+	    !text_ends_with(full.text.data, name->text.data) ||
+	    full.text.data[full.text.len - name->text.len - 1] != '.')
+		return;
+	buffer_truncate(&name->text, 0);
+	buffer_append_text(&name->text, full.text.data);
+}
+
+bool python_describe(const struct attachment *attachment, struct target_memory *memory,
+		     struct frame frame, struct buffer *out)
+{
+	const struct python_reader reader = { memory, &attachment->info.python, attachment->state,
+					      attachment->seed };
+	const struct python_offsets *at = &reader.layout->at;
+	uint64_t name_at = memory_u64(memory, frame.code + at->code_name);
+	uint64_t file_at = memory_u64(memory, frame.code + at->code_file);
+	uint64_t lines_at = memory_u64(memory, frame.code + at->code_lines);
+	uint32_t first_line = memory_u32(memory, frame.code + at->code_first_line);
+	uint64_t shape = python_shape(reader.seed, name_at, file_at, lines_at,
+				      memory_u64(memory, frame.code + at->object_size), first_line);
+	CLEANUP(string_drop) struct string name = { 0 };
+	CLEANUP(string_drop) struct string file = { 0 };
+	if (!read_string(&reader, name_at, &name) || !read_string(&reader, file_at, &file))
+		return false;
+	bool by_text = !(frame.detail & PYTHON_TEXT_UNREAD);
+	if (frame.detail != python_fingerprint(shape, by_text ? name.hash : 0, file.hash) ||
+	    (!by_text && !is_code(&reader, frame.code)))
+		return false;
+	/* The interpreter's own frame under an inlined __init__, which no traceback shows. */
+	if (strcmp(file.text.data, "__init__") == 0 && name_at == file_at)
+		return true;
+	if (at->frame_globals && strcmp(name.text.data, "<module>") != 0)
+		qualify(&reader, frame, &name);
+	names_append(out, name.text.data, file.text.data,
+		     read_line(&reader, lines_at, first_line, frame.extra), first_line);
+	return true;
+}

@@ -1,0 +1,22 @@
+#include "runtime/runtime.h"
+
+#include <stdarg.h>
+
+const struct runtime *const runtimes[NR_RUNTIMES] = {
+	[RUNTIME_PYTHON] = &python_runtime,
+};
+
+int attach_refuse(struct attach_request *request, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	(void)vsnprintf(request->problem, sizeof(request->problem), format, args);
+	va_end(args);
+	return -ENOTSUP;
+}
+
+uint64_t attach_address(const struct attach_request *request, const char *clue)
+{
+	uint64_t address = clues_get(&request->clues, clue, 0);
+	return address ? request->bias + address : 0;
+}

@@ -1,0 +1,59 @@
+/*
+ * What a language runtime provides in user space. It also has an inspector in binary/clues and a
+ * walker in bpf/runtimes. Its functions run on worker threads, for one process one at a time, and
+ * must expect any bytes at all in the memory that they read.
+ */
+#pragma once
+#include "base/buffer.h"
+#include "binary/library.h"
+#include "bpf/unwind/state.h"
+#include "runtime/memory.h"
+
+#define NR_LOOP_RANGES 2
+
+/* One runtime in one process. attach() sets it; after that only what `state` points to changes. */
+struct attachment {
+	struct runtime_info info;
+	/* The evaluation loop, for frames that are marked with `ends_call` rather than by anchors. */
+	struct address_range loop[NR_LOOP_RANGES];
+	uint64_t seed; /* What walk_seed() gives. */
+	void *state;
+};
+
+struct attach_request {
+	struct target_memory memory;
+	struct clues clues;
+	uint64_t bias; /* From the file's addresses to the process's. */
+	char problem[160];
+};
+
+struct runtime {
+	const char *name; /* In --runtimes, and in its frames' mapping. */
+	unsigned traits;  /* enum runtime_trait */
+	/* 0, -EAGAIN while the runtime is starting, or what attach_refuse() returns. */
+	int (*attach)(struct attach_request *request, struct attachment *out);
+	/*
+	 * Calls names_append() for each function that @frame stands for, the innermost first. False
+	 * if it cannot be sure of them. True with none leaves the frame out.
+	 */
+	bool (*describe)(const struct attachment *attachment, struct target_memory *memory,
+			 struct frame frame, struct buffer *out);
+	/* The rest is optional. */
+	void (*free_state)(void *state);
+	/* True for a function of its own that only leads from one of its frames to the next. */
+	bool (*is_plumbing)(const char *function);
+};
+
+/* By enum runtime_kind, with NULL for RUNTIME_NONE. */
+extern const struct runtime *const runtimes[NR_RUNTIMES];
+extern const struct runtime python_runtime;
+
+/* The text follows "FILE is ", as in "Python 2.7, and wick reads 3.8 to 3.14". */
+PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *format, ...);
+
+/* The process's address for a clue that is an ELF address; zero if there is no such clue. */
+uint64_t attach_address(const struct attach_request *request, const char *clue);
+
+/* The strings should be UTF-8. A line of zero is not known. */
+void names_append(struct buffer *out, const char *name, const char *file, uint32_t line,
+		  uint32_t start_line);

@@ -1,0 +1,269 @@
+#include "runtime/vm_table.h"
+
+#include <bpf/bpf.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define MAX_VMS 16384
+#define MAX_NOTICES 256
+#define FIRST_RETRY (50 * MILLISECOND)
+#define MAX_ATTEMPTS 16
+/* Counts come up to a round after their samples, and may then wait for files. */
+#define AFTERLIFE (30 * SECOND)
+#define IDLE_TIME (15 * SECOND)
+
+struct vm_table {
+	struct vm_table_options options;
+	struct vm_services services;
+	struct hashmap by_serial; /* Holds the references. */
+	struct hashmap by_process;
+	uint32_t last_serial, nr_in_kernel;
+	bool wants_room;
+	struct intern notices;
+};
+
+struct attach_job {
+	struct job job;
+	struct vm_table *table;
+	struct vm *vm;
+	struct attach_request request;
+	struct attachment result;
+	int err;
+};
+
+int vm_table_new(struct loop *loop, const struct vm_table_options *options, struct vm_table **ret)
+{
+	static const struct workers_options readers = {
+		.name = "wick-runtime",
+		.max_threads = 8,
+		.max_queued = MAX_VMS,
+		.stall_ns = 100 * MILLISECOND,
+		.hang_ns = 5 * SECOND,
+	};
+	CLEANUP(memory_drop) struct vm_table *table = NEW(struct vm_table);
+	*table = (struct vm_table){ .options = *options,
+				    .services.on_progress = options->on_progress,
+				    .by_serial = HASHMAP_OF(uint32_t),
+				    .by_process = HASHMAP_OF(struct process_id) };
+	int err = workers_new(loop, &readers, &table->services.workers);
+	if (!err)
+		*ret = MOVE(table);
+	return err;
+}
+
+static void retire(struct vm_table *table, struct vm *vm)
+{
+	if (vm->in_kernel) {
+		bpf_map_delete_elem(table->options.map_fd, &vm->process->id);
+		table->options.control->has_runtimes = --table->nr_in_kernel > 0;
+	}
+	hashmap_remove(&table->by_process, &vm->process->id);
+	process_release(MOVE(vm->process));
+	vm->in_kernel = false;
+	vm->seen_ns = clock_now_ns();
+}
+
+void vm_table_free(struct vm_table *table)
+{
+	if (!table)
+		return;
+	workers_free(table->services.workers);
+	struct vm *vm;
+	HASHMAP_EACH(vm, &table->by_serial)
+		vm_release(vm);
+	hashmap_drop(&table->by_serial);
+	hashmap_drop(&table->by_process);
+	name_cache_drop(&table->services.names);
+	intern_drop(&table->notices);
+	free(table);
+}
+
+struct vm *vm_table_of(const struct vm_table *table, const struct process *process)
+{
+	return hashmap_get(&table->by_process, &process->id);
+}
+
+struct vm *vm_table_numbered(const struct vm_table *table, uint32_t serial)
+{
+	return serial ? hashmap_get(&table->by_serial, &serial) : NULL;
+}
+
+static void tell_kernel(struct vm_table *table, struct vm *vm)
+{
+	if (table->nr_in_kernel == table->options.map_capacity) {
+		table->wants_room |= clock_now_ns() - vm->seen_ns < IDLE_TIME;
+		return;
+	}
+	vm->in_kernel = !bpf_map_update_elem(table->options.map_fd, &vm->process->id,
+					     &vm->attachment.info, BPF_ANY);
+	table->nr_in_kernel += vm->in_kernel;
+	table->options.control->has_runtimes = table->nr_in_kernel > 0;
+}
+
+static bool is_news(struct vm_table *table, const char *text)
+{
+	uint32_t count = intern_count(&table->notices);
+	return count < MAX_NOTICES && intern_add(&table->notices, text, strlen(text)) == count;
+}
+
+static void give_notice(struct vm_table *table, const struct attach_job *attach)
+{
+	const char *path = attach->vm->region->file->path;
+	if (attach->request.memory.err == -EPERM) {
+		if (is_news(table, ""))
+			log_warning(
+				"may not read the memory of process %d, so it and others like it have only native frames; give wick CAP_SYS_PTRACE",
+				attach->request.memory.pid);
+		return;
+	}
+	CLEANUP(memory_drop)
+	char *text = must_format("%s is %s", path,
+				 attach->err == -EAGAIN ? "a runtime that could not be read"
+							: attach->request.problem);
+	if (is_news(table, text))
+		log_warning("%s; its processes have only native frames", text);
+}
+
+static void settle_attempt(struct vm_table *table, struct attach_job *attach)
+{
+	struct vm *vm = attach->vm;
+	int read_err = attach->request.memory.err;
+	if (!attach->err) {
+		vm->attachment = attach->result;
+		attach->result.state = NULL;
+		vm->phase = VM_READY;
+		if (vm->process)
+			tell_kernel(table, vm);
+	} else if (attach->err == -EAGAIN && read_err != -EPERM && ++vm->attempts < MAX_ATTEMPTS) {
+		vm->retry_ns = clock_now_ns() + (FIRST_RETRY << vm->attempts / 2);
+	} else {
+		vm->phase = VM_REFUSED;
+		if (read_err != -ESRCH && vm_pid(vm))
+			give_notice(table, attach);
+	}
+}
+
+static void run_attach(struct job *job)
+{
+	struct attach_job *attach = CONTAINER_OF(job, struct attach_job, job);
+	attach->err = attach->vm->runtime->attach(&attach->request, &attach->result);
+}
+
+static void end_attach(struct job *job, bool cancelled)
+{
+	struct attach_job *attach = CONTAINER_OF(job, struct attach_job, job);
+	struct vm *vm = attach->vm;
+	vm->busy = false;
+	if (!cancelled) {
+		settle_attempt(attach->table, attach);
+		vm->services->on_progress.fire(vm->services->on_progress.context);
+	}
+	if (attach->result.state)
+		vm->runtime->free_state(attach->result.state);
+	clues_drop(&attach->request.clues);
+	vm_release(vm);
+	free(attach);
+}
+
+static void start_attach(struct vm_table *table, struct vm *vm)
+{
+	const struct region *region = vm->region;
+	struct attach_job *attach = NEW(struct attach_job);
+	*attach = (struct attach_job){
+		.job = { run_attach, end_attach, vm->attachment.info.serial },
+		.table = table,
+		.vm = vm_share(vm),
+		.request.memory.pid = vm_pid(vm),
+		.request.bias = region->start - binary_mapped_address(region->binary, region->offset,
+								      region->end - region->start),
+		.result = vm->attachment,
+	};
+	binary_copy_clues(region->binary, &attach->request.clues);
+	vm->busy = true;
+	if (workers_submit(table->services.workers, &attach->job))
+		end_attach(&attach->job, true);
+}
+
+/* A main thread may leave its process running. */
+static bool has_gone(const struct process *process)
+{
+	return process->ended_ns || (process->exited_ns && kill(process->pid, 0) && errno == ESRCH);
+}
+
+void vm_table_notice(struct vm_table *table, struct process *process, struct region *region)
+{
+	unsigned kind = region->binary ? binary_runtime(region->binary) : RUNTIME_NONE;
+	if (kind >= NR_RUNTIMES || !runtimes[kind] ||
+	    !(table->options.settings->runtimes >> kind & 1))
+		return;
+	struct vm *vm = vm_table_of(table, process);
+	if (vm) {
+		vm->seen_ns = clock_now_ns();
+		return;
+	}
+	if (table->by_serial.len >= MAX_VMS || has_gone(process))
+		return;
+	vm = NEW(struct vm);
+	*vm = (struct vm){
+		.references = 1,
+		.services = &table->services,
+		.runtime = runtimes[kind],
+		.attachment = { .info = { ++table->last_serial, kind, runtimes[kind]->traits },
+				.seed = table->options.settings->hash_seed },
+		.process = process_share(process),
+		.region = region_share(region),
+		.seen_ns = clock_now_ns(),
+	};
+	hashmap_put(&table->by_serial, &vm->attachment.info.serial, vm);
+	hashmap_put(&table->by_process, &process->id, vm);
+	start_attach(table, vm);
+}
+
+void vm_table_receive_piece(struct vm_table *table, const struct piece_record *piece)
+{
+	const struct vm *vm = vm_table_numbered(table, piece->runtime);
+	if (vm)
+		name_cache_add_piece(&table->services.names, vm_name_scope(vm), piece);
+}
+
+void vm_table_receive_stack(struct vm_table *table, const struct stack_record *record,
+			    const struct frame *frames)
+{
+	struct vm *vm = vm_table_numbered(table, record->runtime);
+	if (!vm)
+		return;
+	vm->seen_ns = clock_now_ns();
+	for (size_t i = 0; i < record->nr_frames; i++)
+		if (frames[i].kind >= FRAME_RUNTIME)
+			vm_want_name(vm, frames[i]);
+}
+
+static void tend(struct vm_table *table, struct vm *vm, uint64_t now, bool wants_room)
+{
+	if (has_gone(vm->process) || (wants_room && vm->in_kernel && now > vm->seen_ns + IDLE_TIME))
+		retire(table, vm);
+	else if (vm->phase == VM_STARTING && !vm->busy && now >= vm->retry_ns)
+		start_attach(table, vm);
+	else if (vm->phase == VM_READY && !vm->in_kernel && now < vm->seen_ns + IDLE_TIME)
+		tell_kernel(table, vm);
+}
+
+void vm_table_sync(struct vm_table *table)
+{
+	uint64_t now = clock_now_ns();
+	bool wants_room = table->wants_room;
+	table->wants_room = false;
+	CLEANUP(vec_drop) VEC(uint32_t) leaving = { 0 };
+	struct vm *vm;
+	HASHMAP_EACH(vm, &table->by_serial) {
+		if (vm->process)
+			tend(table, vm, now, wants_room);
+		else if (now > vm->seen_ns + AFTERLIFE)
+			vec_push(&leaving, vm->attachment.info.serial);
+		vm_fetch_names(vm);
+	}
+	VEC_EACH(serial, &leaving)
+		vm_release(hashmap_remove(&table->by_serial, serial));
+}

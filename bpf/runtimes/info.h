@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the agent tells the walkers of the language runtime in one process. */
+#pragma once
+#include "bpf/runtimes/python_layout.h"
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_PYTHON,
+	RUNTIME_RUBY,
+	RUNTIME_JAVA,
+	RUNTIME_JAVASCRIPT,
+	NR_RUNTIMES,
+};
+#define ALL_RUNTIMES ((1U << NR_RUNTIMES) - 2)
+
+enum runtime_trait {
+	/* Its frames are on the heap, and are walked before the native ones. */
+	RUNTIME_WALKS_AHEAD = 1,
+	/* A frame's `detail` is a hash of its names, so it means the same in every process. */
+	RUNTIME_HASHES_NAMES = 2,
+	/* Its walker takes every frame in code that has no file. */
+	RUNTIME_CLAIMS_ANONYMOUS = 4,
+};
+
+struct address_range {
+	__u64 start, end;
+};
+
+static inline int range_holds(const struct address_range *range, __u64 address)
+{
+	return address - range->start < range->end - range->start;
+}
+
+struct runtime_info {
+	__u32 serial; /* The agent's number for it; never 0, and never used again. */
+	__u16 kind;   /* enum runtime_kind */
+	__u16 traits;
+	struct address_range claims[2]; /* Code whose frames its own walker takes. */
+	union {
+		struct python_layout python;
+	};
+};
