@@ -47,9 +47,10 @@ GLOBAL_FUNCTION int walk_is_new_code(walk_slot index, __u64 code, __u32 detail)
 	if (!seen || seen->marks[0] == (__u32)mark || seen->marks[1] == (__u32)mark)
 		return false;
 	*seen = (struct seen_code){ { mark, seen->marks[0] } };
-	slot->piece = (struct piece_record){
-		.header = { RECORD_PIECE }, .code = code, .detail = detail, .runtime = runtime->serial
-	};
+	slot->piece = (struct piece_record){ .header = { RECORD_PIECE },
+					     .code = code,
+					     .detail = detail,
+					     .runtime = runtime->serial };
 	return true;
 }
 

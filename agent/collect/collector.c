@@ -279,7 +279,8 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	struct watch progress = { on_progress, collector };
 	struct kernel_filter filter = sampler_filter(collector->sampler);
-	struct vm_table_options vms = { layout->runtimes_fd, layout->max_processes, filter.control, &layout->settings, progress };
+	struct vm_table_options vms = { layout->runtimes_fd, layout->max_processes, filter.control,
+					&layout->settings, progress };
 	int err = library_new(loop, &options->naming, progress, &collector->library);
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
@@ -347,7 +348,8 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.window_timer = { on_window_timer, collector },
 		.progress_timer = { on_progress_timer, collector },
 	};
-	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup, receive_piece, collector };
+	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup,
+					     receive_piece, collector };
 	int err = sampler_new(&options->sampling, listener, &collector->sampler);
 	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);

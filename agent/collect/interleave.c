@@ -28,7 +28,8 @@ static bool holds_anchor(const struct weave *weave, size_t at, uint64_t anchor)
 		return false;
 	uint32_t bottom = weave->native[at].frame.extra;
 	uint32_t size = (weave->native[at + 1].frame.extra - bottom) & STACK_PLACE_MASK;
-	return size <= MAX_FRAME_WORDS && ((stack_place(anchor) - bottom) & STACK_PLACE_MASK) < size;
+	return size <= MAX_FRAME_WORDS &&
+	       ((stack_place(anchor) - bottom) & STACK_PLACE_MASK) < size;
 }
 
 /* The native frame that runs the call which @mark ends, or nr_native. */
@@ -100,8 +101,8 @@ static size_t find_runtime_code(const struct weave *weave)
 		at++;
 	if (at < weave->nr_native)
 		return at;
-	for (at = weave->next_native;
-	     at < weave->nr_native && weave->native[at].region->binary != weave->vm->region->binary;)
+	for (at = weave->next_native; at < weave->nr_native && weave->native[at].region->binary !=
+								       weave->vm->region->binary;)
 		at++;
 	return at;
 }
@@ -115,8 +116,12 @@ void interleave_frames(struct placement *placement)
 		count++;
 	if (!count)
 		return;
-	struct weave weave = { placement->vm, frames, frames + count, count,
-			       placement->nr_frames - count, .out = placement->frames };
+	struct weave weave = { placement->vm,
+			       frames,
+			       frames + count,
+			       count,
+			       placement->nr_frames - count,
+			       .out = placement->frames };
 	const struct frame *last = &frames[count - 1].frame;
 	bool is_native_whole = placement->end == STACK_WHOLE;
 	if (is_native_whole && last->kind != FRAME_GAP)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "collect/late_walk.h"
 #include "collect/interleave.h"
+#include "collect/late_walk.h"
 
 static int find_region(const struct placement *placement, uint64_t address, struct region **ret)
 {
@@ -82,7 +82,8 @@ static int place_frame(struct placement *placement, const struct frame *frame)
 {
 	if (frame->kind >= FRAME_ANCHOR) {
 		if (placement->vm)
-			placement->frames[placement->nr_frames++] = (struct placed_frame){ NULL, *frame };
+			placement->frames[placement->nr_frames++] =
+				(struct placed_frame){ NULL, *frame };
 		return 0;
 	}
 	bool by_tables = frame->kind == FRAME_NATIVE;
@@ -112,8 +113,9 @@ static int place_frame(struct placement *placement, const struct frame *frame)
 static bool ends_at_root(struct placement *placement)
 {
 	struct code_lookup code = { 0 };
-	return placement->nr_frames && find_code(placement, placement->frames[placement->nr_frames - 1].frame.code, &code) ==
-		       WALK_GOES_ON &&
+	return placement->nr_frames &&
+	       find_code(placement, placement->frames[placement->nr_frames - 1].frame.code,
+			 &code) == WALK_GOES_ON &&
 	       late_walk_rule_kind(&code) == RULE_ROOT;
 }
 
@@ -128,7 +130,8 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 	if (stack.nr_frames)
 		memcpy(frames, stack.frames, stack.nr_frames * sizeof(*frames));
 	uint32_t nr_ahead = 0;
-	while (nr_ahead < stack.nr_frames && frames[nr_ahead].kind >= FRAME_ANCHOR && walks_ahead(placement))
+	while (nr_ahead < stack.nr_frames && frames[nr_ahead].kind >= FRAME_ANCHOR &&
+	       walks_ahead(placement))
 		nr_ahead++;
 	struct late_walk late = {
 		.miss = miss,

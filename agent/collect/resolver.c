@@ -172,7 +172,8 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	return 0;
 }
 
-static size_t add_user_sites(struct window *window, const struct placement *placement, uint32_t *sites)
+static size_t add_user_sites(struct window *window, const struct placement *placement,
+			     uint32_t *sites)
 {
 	bool is_past_runtime_frame = false;
 	for (size_t i = 0; i < placement->nr_frames; i++) {
@@ -182,7 +183,8 @@ static size_t add_user_sites(struct window *window, const struct placement *plac
 		if (!placed->region)
 			sites[i] = window_runtime_site(window, vm, placed->frame);
 		else if (is_past_runtime_frame && placed->region->binary == vm->region->binary)
-			sites[i] = window_plumbing_site(window, placed->region, placed->frame.code, vm->runtime);
+			sites[i] = window_plumbing_site(window, placed->region, placed->frame.code,
+							vm->runtime);
 		else
 			sites[i] = window_user_site(window, placed->region, placed->frame.code);
 	}

@@ -95,7 +95,8 @@ static void plan_layout(const struct sampling_options *options, struct sampler_l
 	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
 	settings->frame_pointers_only = options->frame_pointers_only;
 	settings->wants_cpu = options->cpu_label;
-	settings->runtimes = options->frame_pointers_only ? 0 : ALL_RUNTIMES & ~options->runtimes_off;
+	settings->runtimes =
+		options->frame_pointers_only ? 0 : ALL_RUNTIMES & ~options->runtimes_off;
 }
 
 static void size_maps(struct sampler *sampler)

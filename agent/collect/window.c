@@ -11,13 +11,13 @@
 struct module {
 	struct binary *binary;	/* NULL if the file could not be had, or there is none. */
 	struct code_file *file; /* NULL for the kernel. */
-	struct vm *vm; /* Instead of both. */
+	struct vm *vm;		/* Instead of both. */
 	const struct runtime *plumbing_of;
 };
 
 enum site_kind {
 	SITE_CODE,
-	SITE_CUT, /* `offset` is the reason. */
+	SITE_CUT,     /* `offset` is the reason. */
 	SITE_RUNTIME, /* `offset` is in runtime_frames. */
 };
 
@@ -92,9 +92,11 @@ uint32_t window_user_site(struct window *window, const struct region *region, ui
 	return add_code_site(window, (struct module){ region->binary, region->file }, offset);
 }
 
-uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address, const struct runtime *runtime)
+uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address,
+			      const struct runtime *runtime)
 {
-	struct module module = { region->binary, region->file, NULL, runtime->is_plumbing ? runtime : NULL };
+	struct module module = { region->binary, region->file, NULL,
+				 runtime->is_plumbing ? runtime : NULL };
 	return add_code_site(window, module, region_file_offset(region, address));
 }
 
@@ -123,8 +125,9 @@ uint32_t window_cut_site(struct window *window, enum stack_end reason)
 
 bool window_has_room(const struct window *window)
 {
-	return intern_memory(&window->sites) + intern_memory(&window->runtime_frames) + intern_memory(&window->stacks) +
-		       intern_memory(&window->rows) + profile_memory(window->report.profile) <
+	return intern_memory(&window->sites) + intern_memory(&window->runtime_frames) +
+		       intern_memory(&window->stacks) + intern_memory(&window->rows) +
+		       profile_memory(window->report.profile) <
 	       MAX_WINDOW_MEMORY;
 }
 
@@ -139,7 +142,8 @@ void window_request_names(struct window *window, struct library *library)
 		if (binary)
 			binary_want_name(binary, site->offset);
 		if (site->kind == SITE_RUNTIME)
-			vm_want_name(module_at(window, site->module)->vm, runtime_frame_at(window, site));
+			vm_want_name(module_at(window, site->module)->vm,
+				     runtime_frame_at(window, site));
 	}
 	for (uint32_t id = 0; id < intern_count(&window->modules); id++)
 		if (module_at(window, id)->vm)
@@ -202,7 +206,8 @@ static uint32_t add_nameless_location(struct profile *profile, uint32_t mapping,
 					  code->function_start ? name : file);
 }
 
-static struct named_site add_lines(struct profile *profile, uint32_t mapping, const struct code_description *code)
+static struct named_site add_lines(struct profile *profile, uint32_t mapping,
+				   const struct code_description *code)
 {
 	struct line lines[MAX_INLINE_DEPTH];
 	for (unsigned i = 0; i < code->nr_frames; i++) {
@@ -220,7 +225,8 @@ static struct named_site add_lines(struct profile *profile, uint32_t mapping, co
 	return (struct named_site){ location, true, true };
 }
 
-static struct named_site name_runtime_frame(struct profile *profile, struct vm *vm, struct frame frame)
+static struct named_site name_runtime_frame(struct profile *profile, struct vm *vm,
+					    struct frame frame)
 {
 	struct code_description code;
 	int nr_frames = vm_describe(vm, frame, code.frames);
@@ -228,10 +234,12 @@ static struct named_site name_runtime_frame(struct profile *profile, struct vm *
 		return (struct named_site){ SITE_LEFT_OUT };
 	char text[64];
 	(void)snprintf(text, sizeof(text), RUNTIME_MAPPING_PREFIX "%s]", vm->runtime->name);
-	uint32_t mapping = profile_add_mapping(profile, (struct mapping){ .file = profile_add_string(profile, text) });
+	uint32_t mapping = profile_add_mapping(
+		profile, (struct mapping){ .file = profile_add_string(profile, text) });
 	if (nr_frames < 0) {
 		(void)snprintf(text, sizeof(text), "[unknown %s function]", vm->runtime->name);
-		return (struct named_site){ profile_add_named_location(profile, mapping, 0, text), true };
+		return (struct named_site){ profile_add_named_location(profile, mapping, 0, text),
+					    true };
 	}
 	code.address = 0;
 	code.nr_frames = nr_frames;
@@ -240,7 +248,9 @@ static struct named_site name_runtime_frame(struct profile *profile, struct vm *
 
 static bool is_plumbing(const struct module *module, const struct code_description *code)
 {
-	return module->plumbing_of && (!code->nr_frames || module->plumbing_of->is_plumbing(code->frames[code->nr_frames - 1].name));
+	return module->plumbing_of &&
+	       (!code->nr_frames ||
+		module->plumbing_of->is_plumbing(code->frames[code->nr_frames - 1].name));
 }
 
 static struct named_site name_site(const struct window *window, const struct site *site)

@@ -45,8 +45,10 @@ void window_free(struct window *window);
 
 /* Each returns the id of a site. */
 uint32_t window_user_site(struct window *window, const struct region *region, uint64_t address);
-/* The same, but left out of its stack unless its name shows it to be more than @runtime's plumbing. */
-uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address, const struct runtime *runtime);
+/* The same, but left out of its stack unless its name shows it to be more than @runtime's plumbing.
+ */
+uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address,
+			      const struct runtime *runtime);
 uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame);
 uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address);
 uint32_t window_cut_site(struct window *window, enum stack_end reason);

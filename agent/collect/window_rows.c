@@ -72,7 +72,8 @@ static uint32_t *name_stacks(struct window *window, const struct named_site *nam
 			account->frames += site->is_frame ? count : 0;
 			account->named_frames += site->has_name ? count : 0;
 		}
-		stacks[id] = profile_add_stack(window->report.profile, locations.items, locations.len);
+		stacks[id] =
+			profile_add_stack(window->report.profile, locations.items, locations.len);
 	}
 	return stacks;
 }

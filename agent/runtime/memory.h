@@ -13,7 +13,8 @@ struct target_memory {
 	int err; /* Of the last read of the process that failed. */
 };
 
-/* From the pieces, which show the moment of a sample, or else from the process. Zeros on failure. */
+/* From the pieces, which show the moment of a sample, or else from the process. Zeros on failure.
+ */
 bool memory_read(struct target_memory *memory, uint64_t address, void *out, size_t size);
 
 /* Each gives zero for what cannot be read. */

@@ -120,7 +120,8 @@ int name_cache_get(struct name_cache *cache, struct name_key key,
 		return count;
 	struct source_frame own[MAX_INLINE_DEPTH], *frames = out ? out : own;
 	count = find_names(&cache->names[1], key, frames);
-	/* What is still in use moves to the young half, which so grows to twice its size at most. */
+	/* What is still in use moves to the young half, which so grows to twice its size at most.
+	 */
 	if (count >= 0)
 		add_names(&cache->names[0], key, frames, count);
 	return count;

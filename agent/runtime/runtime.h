@@ -14,7 +14,8 @@
 /* One runtime in one process. attach() sets it; after that only what `state` points to changes. */
 struct attachment {
 	struct runtime_info info;
-	/* The evaluation loop, for frames that are marked with `ends_call` rather than by anchors. */
+	/* The evaluation loop, for frames that are marked with `ends_call` rather than by anchors.
+	 */
 	struct address_range loop[NR_LOOP_RANGES];
 	uint64_t seed; /* What walk_seed() gives. */
 	void *state;

@@ -176,8 +176,9 @@ static void start_attach(struct vm_table *table, struct vm *vm)
 		.table = table,
 		.vm = vm_share(vm),
 		.request.memory.pid = vm_pid(vm),
-		.request.bias = region->start - binary_mapped_address(region->binary, region->offset,
-								      region->end - region->start),
+		.request.bias =
+			region->start - binary_mapped_address(region->binary, region->offset,
+							      region->end - region->start),
 		.result = vm->attachment,
 	};
 	binary_copy_clues(region->binary, &attach->request.clues);

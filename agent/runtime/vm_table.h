@@ -16,7 +16,8 @@ int vm_table_new(struct loop *loop, const struct vm_table_options *options, stru
 /* Every other reference to a vm must be gone. */
 void vm_table_free(struct vm_table *table);
 
-/* A sample of @process has run through @region, which is bound. A process has one runtime at most. */
+/* A sample of @process has run through @region, which is bound. A process has one runtime at most.
+ */
 void vm_table_notice(struct vm_table *table, struct process *process, struct region *region);
 
 /* Both borrowed, or NULL. The second also finds those that ended lately. */

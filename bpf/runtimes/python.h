@@ -51,7 +51,8 @@ WALK_FUNCTION __u64 python_search_threads(walk_slot slot, __u64 interpreter)
 	struct walk *walk = walk_of(slot);
 	if (!walk)
 		return 0;
-	__u64 thread = peek_or_zero(walk, interpreter + walk->runtime.python.at.interpreter_threads);
+	__u64 thread =
+		peek_or_zero(walk, interpreter + walk->runtime.python.at.interpreter_threads);
 	for (int i = 0; i < 2 * PYTHON_THREADS_PER_LOOP && thread; i++) {
 		thread = python_try_some_threads(slot, thread);
 		if (walk->cursor.python.frame)
@@ -97,7 +98,8 @@ WALK_FUNCTION __u64 python_measure(walk_slot slot, __u64 string)
 	const struct python_layout *layout = &walk->runtime.python;
 	if (!fill_scratch(walk, string, layout->at.string_state + 4))
 		return 0;
-	struct python_text text = python_text_of(layout, scratch_u32(walk, layout->at.string_state));
+	struct python_text text =
+		python_text_of(layout, scratch_u32(walk, layout->at.string_state));
 	return scratch_word(walk, layout->at.string_length) * text.width << 8 | text.offset;
 }
 
@@ -186,10 +188,12 @@ WALK_FUNCTION __u32 python_instruction(walk_slot slot, __u64 code)
 	if (at->code_bytecode) {
 		__u64 start = code + at->code_bytecode;
 		/* With no GIL, each thread runs a copy of the bytecode. */
-		__u64 copy = at->frame_bytecode_copy ? scratch_u32(walk, at->frame_bytecode_copy) : 0;
+		__u64 copy =
+			at->frame_bytecode_copy ? scratch_u32(walk, at->frame_bytecode_copy) : 0;
 		if (copy)
-			start = peek_or_zero(
-				walk, peek_or_zero(walk, code + at->code_bytecode_copies) + 8 + 8 * copy);
+			start = peek_or_zero(walk,
+					     peek_or_zero(walk, code + at->code_bytecode_copies) +
+						     8 + 8 * copy);
 		offset = scratch_word(walk, at->frame_instruction) - start;
 	}
 	return offset < PYTHON_NOT_STARTED ? offset : PYTHON_NOT_STARTED;

@@ -6,8 +6,8 @@
 /* How a frame is tied to the call of the evaluation loop that runs it. */
 enum python_frame_style {
 	PYTHON_FRAME_PER_CALL, /* Up to 3.10. */
-	PYTHON_ENTRY_FLAGS,    /* 3.11: the call's first frame has a flag, and the call a C frame. */
-	PYTHON_ENTRY_FRAMES,   /* Each call puts a frame of its own on the C stack. */
+	PYTHON_ENTRY_FLAGS,  /* 3.11: the call's first frame has a flag, and the call a C frame. */
+	PYTHON_ENTRY_FRAMES, /* Each call puts a frame of its own on the C stack. */
 };
 
 /* Offsets in bytes. Zero for a field that this version lacks. */
@@ -28,7 +28,7 @@ struct python_layout {
 	__u64 runtime; /* The address of _PyRuntime. */
 	struct python_offsets at;
 	__u8 frame_style;
-	__u8 entry_owner;	/* From 3.12, frames with this owner or a higher one are the loop's. */
+	__u8 entry_owner; /* From 3.12, frames with this owner or a higher one are the loop's. */
 	__u8 instruction_shift; /* From the frame's instruction counter to bytes. */
 	__u8 kind_shift;	/* Where a string's state has the width of its characters. */
 	__u8 unused[4];

@@ -31,7 +31,8 @@ WALK_INLINE bool store_frame(struct walk *walk, struct frame frame, __u32 hashed
 		return false;
 	*place = frame;
 	walk->nr_frames++;
-	walk->hash = hash_mix(hash_mix(walk->hash, frame.code), (__u64)frame.detail << 32 | hashed_bits);
+	walk->hash =
+		hash_mix(hash_mix(walk->hash, frame.code), (__u64)frame.detail << 32 | hashed_bits);
 	return true;
 }
 
@@ -43,7 +44,8 @@ WALK_INLINE bool push_frame(struct walk *walk, __u32 kind, __u64 code, __u32 det
 
 WALK_INLINE bool push_runtime_frame(struct walk *walk, struct frame frame)
 {
-	return store_frame(walk, frame, (__u32)frame.extra << 8 | frame.ends_call << 7 | frame.kind);
+	return store_frame(walk, frame,
+			   (__u32)frame.extra << 8 | frame.ends_call << 7 | frame.kind);
 }
 
 WALK_INLINE void set_register(struct walk_state *state, __u32 number, __u64 value)

@@ -14,7 +14,7 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_POINTER, /* Native, but with no look at any table, as under `--unwind fp`. */
 	FRAME_ANCHOR,  /* See push_anchor(). */
-	FRAME_GAP,     /* The interpreter's frames could not be followed further; `code` says why. */
+	FRAME_GAP, /* The interpreter's frames could not be followed further; `code` says why. */
 	FRAME_RUNTIME, /* This and all that follow mean what the process's runtime makes them. */
 };
 
@@ -29,7 +29,8 @@ struct frame {
 	__u32 detail;
 	__u32 kind : 7;
 	__u32 ends_call : 1; /* The outermost of those that one call of the evaluation loop runs. */
-	/* Also the runtime's; for FRAME_NATIVE stack_place() of its lowest address, left out of the id. */
+	/* Also the runtime's; for FRAME_NATIVE stack_place() of its lowest address, left out of the
+	 * id. */
 	__u32 extra : 24;
 };
 

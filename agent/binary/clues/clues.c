@@ -38,7 +38,8 @@ static bool visit_table(const struct elf_file *file, uint32_t type, struct visit
 		GElf_Sym symbol;
 		memcpy(&symbol, bytes, sizeof(symbol));
 		if (symbol.st_shndx != SHN_UNDEF &&
-		    !visitor.visit(visitor.context, string_in(names.bytes, symbol.st_name), &symbol))
+		    !visitor.visit(visitor.context, string_in(names.bytes, symbol.st_name),
+				   &symbol))
 			return false;
 	}
 	return true;

@@ -5,7 +5,8 @@
 
 unsigned binary_runtime(const struct binary *binary)
 {
-	return binary->state == BINARY_READY && binary->index ? binary->index->index.facts.runtime : 0;
+	return binary->state == BINARY_READY && binary->index ? binary->index->index.facts.runtime
+							      : 0;
 }
 
 void binary_copy_clues(const struct binary *binary, struct clues *out)
@@ -22,7 +23,8 @@ void binary_copy_clues(const struct binary *binary, struct clues *out)
 uint64_t clues_get(const struct clues *clues, const char *name, uint64_t fallback)
 {
 	uint32_t id;
-	return intern_find(&clues->names, name, strlen(name), &id) ? clues->values.items[id] : fallback;
+	return intern_find(&clues->names, name, strlen(name), &id) ? clues->values.items[id]
+								   : fallback;
 }
 
 void clues_drop(struct clues *clues)

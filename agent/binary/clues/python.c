@@ -10,9 +10,9 @@ static const struct {
 	const char *symbol;
 	uint32_t version;
 } novelties[] = {
-	{ "Py_NewRef", 0x030a00f0 },	  { "PyCMethod_New", 0x030900f0 },
-	{ "PyConfig_Read", 0x030800f0 },  { "PyContext_New", 0x030700f0 },
-	{ "PyOS_FSPath", 0x030600f0 },	  { "PyUnicode_New", 0x030300f0 },
+	{ "Py_NewRef", 0x030a00f0 },	 { "PyCMethod_New", 0x030900f0 },
+	{ "PyConfig_Read", 0x030800f0 }, { "PyContext_New", 0x030700f0 },
+	{ "PyOS_FSPath", 0x030600f0 },	 { "PyUnicode_New", 0x030300f0 },
 	{ "PyString_Type", 0x020700f0 },
 };
 
@@ -52,13 +52,14 @@ static struct function_extent find_cold_part(const struct inspection *inspection
 		int32_t distance;
 		memcpy(&distance, code.data + at + 1, sizeof(distance));
 		uint64_t target = start + at + 5 + distance;
-		const struct function_extent *function =
-			bsearch(&target, functions, nr_functions, sizeof(*functions), compare_place);
+		const struct function_extent *function = bsearch(&target, functions, nr_functions,
+								 sizeof(*functions), compare_place);
 		if (function && function->offset != start && function->offset != target &&
 		    ++jumps[function - functions] > jumps[best])
 			best = function - functions;
 	}
-	return jumps[best] >= MIN_JUMPS_TO_COLD_PART ? functions[best] : (struct function_extent){ 0 };
+	return jumps[best] >= MIN_JUMPS_TO_COLD_PART ? functions[best]
+						     : (struct function_extent){ 0 };
 }
 
 static void add_loop(struct inspection *inspection, GElf_Sym loop)

@@ -57,7 +57,7 @@ struct index_facts {
 	string_ref debug_link;
 	uint32_t debug_link_crc;
 	string_ref problem; /* What was left out, and why. */
-	uint32_t runtime; /* enum runtime_kind */
+	uint32_t runtime;   /* enum runtime_kind */
 };
 
 struct index_clue {

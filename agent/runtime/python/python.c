@@ -27,10 +27,11 @@ static int refuse_version(struct attach_request *request, uint64_t number)
 		last++;
 	if (!number)
 		return attach_refuse(request, "a Python with all its symbols stripped");
-	return attach_refuse(request, "%sPython %u.%u, and wick reads the releases from 3.%u to 3.%u",
+	return attach_refuse(request,
+			     "%sPython %u.%u, and wick reads the releases from 3.%u to 3.%u",
 			     (number & FINAL_RELEASE) == FINAL_RELEASE ? "" : "a preview of ",
-			     (uint8_t)(number >> 24), (uint8_t)(number >> 16), python_versions->minor,
-			     last->minor);
+			     (uint8_t)(number >> 24), (uint8_t)(number >> 16),
+			     python_versions->minor, last->minor);
 }
 
 static bool apply_debug_offsets(struct target_memory *memory, const struct python_version *version,
@@ -82,9 +83,10 @@ static int attach_python(struct attach_request *request, struct attachment *out)
 	uint64_t code_type = attach_address(request, "code_type");
 	if (minor >= FIRST_WITH_DEBUG_OFFSETS
 		    ? !has_offsets || !apply_debug_offsets(memory, version, layout)
-		    : !runtime || memory_u64(memory, code_type + version->type_size) != version->code_size)
-		return attach_refuse(request, "a build of Python 3.%u whose layout is not the usual one",
-				     minor);
+		    : !runtime || memory_u64(memory, code_type + version->type_size) !=
+					  version->code_size)
+		return attach_refuse(
+			request, "a build of Python 3.%u whose layout is not the usual one", minor);
 	out->loop[0] = range_of(request, "loop", "loop_size");
 	out->loop[1] = range_of(request, "cold_loop", "cold_loop_size");
 	struct python_state *state = out->state = NEW(struct python_state);
@@ -103,11 +105,30 @@ static void free_python_state(void *context)
 static bool is_python_plumbing(const char *function)
 {
 	static const char *const starts[] = {
-		"PyEval_",	 "PyFunction_",	   "PyObject_Call", "PyObject_Vector", "PyObject_FastCall",
-		"PyObject_MakeTpCall", "PyVectorcall_", "PyCFunction_", "PyMethodDef_", "PyGen_",
-		"PyIter_Send",	 "call_",	   "cfunction_",    "do_call",	       "function_code_",
-		"gen_",		 "method_",	   "object_vacall", "slot_",	       "type_call",
-		"vectorcall_",	 "wrap_",	   "wrapperdescr_", "TAIL_CALL_",
+		"PyEval_",
+		"PyFunction_",
+		"PyObject_Call",
+		"PyObject_Vector",
+		"PyObject_FastCall",
+		"PyObject_MakeTpCall",
+		"PyVectorcall_",
+		"PyCFunction_",
+		"PyMethodDef_",
+		"PyGen_",
+		"PyIter_Send",
+		"call_",
+		"cfunction_",
+		"do_call",
+		"function_code_",
+		"gen_",
+		"method_",
+		"object_vacall",
+		"slot_",
+		"type_call",
+		"vectorcall_",
+		"wrap_",
+		"wrapperdescr_",
+		"TAIL_CALL_",
 	};
 	function += *function == '_';
 	for (size_t i = 0; i < ARRAY_LEN(starts); i++)

@@ -57,8 +57,8 @@ static enum object_kind kind_by_type(const struct search *search, uint64_t type)
 		const char *name;
 		enum object_kind kind;
 	} known[] = {
-		{ "code", OBJECT_CODE },	    { "function", OBJECT_FUNCTION },
-		{ "cell", OBJECT_WRAPPER },	    { "property", OBJECT_WRAPPER },
+		{ "code", OBJECT_CODE },	   { "function", OBJECT_FUNCTION },
+		{ "cell", OBJECT_WRAPPER },	   { "property", OBJECT_WRAPPER },
 		{ "classmethod", OBJECT_WRAPPER }, { "staticmethod", OBJECT_WRAPPER },
 	};
 	uint64_t flags = word(search, type + search->objects->type_flags);
@@ -67,7 +67,9 @@ static enum object_kind kind_by_type(const struct search *search, uint64_t type)
 	for (size_t i = 0; i < ARRAY_LEN(known) && !(flags & TYPE_IS_HEAP_TYPE); i++)
 		if (strcmp(name, known[i].name) == 0)
 			return known[i].kind;
-	return flags & TYPE_IS_TYPE ? OBJECT_CLASS : flags & TYPE_IS_DICT ? OBJECT_DICT : OBJECT_OTHER;
+	return flags & TYPE_IS_TYPE   ? OBJECT_CLASS
+	       : flags & TYPE_IS_DICT ? OBJECT_DICT
+				      : OBJECT_OTHER;
 }
 
 static enum object_kind kind_of(struct search *search, uint64_t object)
@@ -111,14 +113,15 @@ static void visit_dict(struct search *search, uint64_t dict, unsigned depth, boo
 	uint64_t count = MIN(keys.nr_entries, MAX_ITEMS);
 	uint64_t index_size = keys.size <= 0xff ? 1 : keys.size <= 0xffff ? 2 : 4;
 	CLEANUP(memory_drop)
-	struct dict_entry *entries = read_items(search, table + sizeof(keys) + keys.size * index_size,
-						count, sizeof(*entries));
+	struct dict_entry *entries = read_items(
+		search, table + sizeof(keys) + keys.size * index_size, count, sizeof(*entries));
 	for (size_t i = 0; entries && i < count; i++)
 		if (!is_namespace || entries[i].key == search->name)
 			visit(search, split ? word(search, split + 8 * i) : entries[i].value, depth,
 			      is_namespace);
 	/* By name, only the module's classes are worth a look. */
-	for (size_t i = 0; entries && i < count && is_namespace && (!search->only_by_name || !depth); i++)
+	for (size_t i = 0;
+	     entries && i < count && is_namespace && (!search->only_by_name || !depth); i++)
 		visit(search, entries[i].value, depth, false);
 }
 
@@ -131,7 +134,8 @@ static void visit_function(struct search *search, uint64_t function, unsigned de
 	}
 	if (!search->only_by_name)
 		visit(search, code, depth, false);
-	visit_tuple(search, word(search, function + search->objects->function_closure), depth, false);
+	visit_tuple(search, word(search, function + search->objects->function_closure), depth,
+		    false);
 }
 
 static void visit_fields(struct search *search, uint64_t object, unsigned depth, bool opens_dict)
@@ -156,8 +160,10 @@ static void visit(struct search *search, uint64_t object, unsigned depth, bool h
 	enum object_kind kind = kind_of(search, object);
 	if (kind == OBJECT_FUNCTION)
 		visit_function(search, object, depth);
-	else if (kind == OBJECT_CODE && word(search, object + search->at->code_file) == search->file)
-		visit_tuple(search, word(search, object + search->objects->code_constants), depth, false);
+	else if (kind == OBJECT_CODE &&
+		 word(search, object + search->at->code_file) == search->file)
+		visit_tuple(search, word(search, object + search->objects->code_constants), depth,
+			    false);
 	else if (kind == OBJECT_CLASS &&
 		 word(search, object + search->objects->type_flags) & TYPE_IS_HEAP_TYPE)
 		visit_dict(search, word(search, object + search->objects->type_dict), depth, true);
