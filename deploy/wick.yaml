@@ -26,6 +26,7 @@
 
 #history: false                       # keep profiles on this host even with a backend
 #history_size: 256MiB
+#history_age: 30d
 #push_spread: 10s                     # pushes wait a random part of this; by default the interval
 #push_timeout: 10s
 #push_concurrency: 16                 # the most pushes under way to one backend

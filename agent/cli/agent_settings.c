@@ -10,7 +10,6 @@
 #include "cli/export_flags.h"
 
 #define DEFAULT_FREQUENCY 19
-#define DEFAULT_DATA_DIR "/var/lib/wick"
 #define DEFAULT_LISTEN "127.0.0.1:7171"
 #define NOT_CHOSEN UINT64_MAX
 

@@ -5,6 +5,8 @@
 #include "export/options.h"
 #include "status/listener.h"
 
+#define DEFAULT_DATA_DIR "/var/lib/wick"
+
 struct agent_settings {
 	struct collector_options collector;
 	struct export_options export;

@@ -58,6 +58,8 @@ const struct flag delivery_flags[] = {
 	  AT(keep_history) },
 	{ "history-size", 0, "SIZE", "Disk space for those profiles (256MiB).", flag_set_size,
 	  AT(history_bytes), 16 * KIB, 1024 * GIB },
+	{ "history-age", 0, "DURATION", "How long they are kept (30d).", flag_set_duration,
+	  AT(history_age_ns), SECOND, HOUR * 24 * 3650 },
 	{ "spool-size", 0, "SIZE",
 	  "Disk space for each backend's failed pushes (256MiB).\nWith 0 they wait in memory.",
 	  flag_set_size, AT(spool_bytes), 0, 16 * GIB },

@@ -11,9 +11,11 @@ static const struct subcommand {
 	const char *name, *summary;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{ "agent", "Profile continuously, to Pyroscope, Parca, OTLP or local files", agent_main },
+	{ "agent", "Profile continuously, to Pyroscope, Parca, OTLP or a local history",
+	  agent_main },
 	{ "record", "Profile a command, a process, a cgroup or everything, to a file",
 	  record_main },
+	{ "query", "Show what the agent's local history has for a time range", query_main },
 	{ "report", "Print a profile's functions by their cost, or convert it", report_main },
 	{ "diff", "Say which functions changed between two profiles, beyond noise", diff_main },
 	{ "check", "Say whether this host can run wick, and if not, why", check_main },

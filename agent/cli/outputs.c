@@ -171,6 +171,14 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 	return result;
 }
 
+bool outputs_have_format(const struct outputs *outputs, const char *name)
+{
+	VEC_EACH(output, &outputs->list)
+		if (strcmp(output->format->name, name) == 0)
+			return true;
+	return false;
+}
+
 void outputs_drop(struct outputs *outputs)
 {
 	VEC_EACH(output, &outputs->list) {

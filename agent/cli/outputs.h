@@ -29,4 +29,5 @@ struct outputs {
 int outputs_open(const struct output_settings *settings, struct outputs *outputs);
 int outputs_write(struct outputs *outputs, const struct profile *profile,
 		  const struct view_options *view);
+bool outputs_have_format(const struct outputs *outputs, const char *name);
 void outputs_drop(struct outputs *outputs);

@@ -13,9 +13,20 @@
 
 /* With the backends' flags, these take effect on a reload. Any other needs a restart. */
 static const char *const reloadable_flags[] = {
-	"label",     "send-label",	 "match",	"pods",		"max-series",
-	"history",   "history-size",	 "push-spread", "push-timeout", "push-concurrency",
-	"log-level", "shutdown-timeout", "log-format",
+	"label",
+	"send-label",
+	"match",
+	"pods",
+	"max-series",
+	"history",
+	"history-size",
+	"history-age",
+	"push-spread",
+	"push-timeout",
+	"push-concurrency",
+	"log-level",
+	"shutdown-timeout",
+	"log-format",
 };
 
 /* One reading of the settings. */

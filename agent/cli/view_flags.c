@@ -42,6 +42,8 @@ void view_regex_free(const regex_t *pattern)
 
 static int set_profile_type(const struct flag *flag, const char *text, void *field)
 {
+	if (CONTAINER_OF(field, struct view_settings, profile_type)->takes_any_type)
+		return flag_set_text(flag, text, field);
 	CLEANUP(vec_drop) VEC(const char *) names = { 0 };
 	for (const struct profile_type_info *type = profile_types; type->name; type++)
 		vec_push(&names, type->name);

@@ -10,6 +10,7 @@ struct view_settings {
 	struct view_options options;
 	struct diff_options diff;
 	bool measure_is_chosen;
+	bool takes_any_type;		/* The command checks `profile_type` itself. */
 	const struct folded_unit *unit; /* For commands that read files; NULL if not given. */
 	struct output_settings output;
 	struct outputs outputs;

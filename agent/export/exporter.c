@@ -123,10 +123,10 @@ int exporter_start(const struct export_options *options, struct exporter **ret)
 
 void exporter_offer(const struct exporter *exporter, struct profile *window)
 {
-	if (!profile_nr_samples(window))
-		return;
+	/* An empty window is time that was profiled, which the history needs for its rates. */
 	VEC_EACH(outlet, &exporter->outlets)
-		outlet_offer(*outlet, window);
+		if (profile_nr_samples(window) || strcmp(outlet_name(*outlet), HISTORY_NAME) == 0)
+			outlet_offer(*outlet, window);
 }
 
 void exporter_free(struct exporter *exporter)

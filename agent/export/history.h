@@ -1,4 +1,4 @@
-/* The outlet that keeps each service's windows as pprof files, and removes the oldest. */
+/* The outlet that writes windows to the local history. */
 #pragma once
 #include "export/options.h"
 #include "export/outlet.h"

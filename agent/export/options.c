@@ -6,6 +6,7 @@ struct export_options export_defaults(void)
 {
 	struct export_options options = {
 		.history_bytes = 256 * MIB,
+		.history_age_ns = HOUR * 24 * 30,
 		.queue_bytes = 8 * MIB,
 		.spool_bytes = 256 * MIB,
 		.max_pushes = 16,

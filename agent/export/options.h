@@ -7,7 +7,7 @@ struct export_options {
 	struct label_rules labels;
 	const char *data_dir; /* NULL to stay off the disk. */
 	bool keep_history;    /* Also when there is a backend. */
-	uint64_t history_bytes;
+	uint64_t history_bytes, history_age_ns;
 	uint64_t queue_bytes, spool_bytes;
 	uint64_t spool_age_ns; /* Zero: what suits each backend. */
 	uint64_t max_pushes;   /* Under way to one backend. */

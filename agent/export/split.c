@@ -10,7 +10,6 @@
 struct splitter {
 	const struct profile *window;
 	const struct label_rules *rules;
-	bool by_service; /* Otherwise by series. */
 	unsigned type;
 	struct part_limits limits;
 	take_part_fn *take;
@@ -20,8 +19,6 @@ struct splitter {
 	struct intern groups; /* Packed labels. */
 	/* Each group's samples, as a list: the first of a group, and the one after each sample. */
 	uint32_t *first, *next;
-	/* For each label set of the window, what it became in its service's part, plus one. */
-	uint32_t *label_sets;
 };
 
 static uint64_t weight_of(const struct profile *window, int count_type, uint32_t sample)
@@ -50,14 +47,7 @@ static uint32_t find_group(struct splitter *splitter, uint32_t label_set)
 {
 	CLEANUP(buffer_drop) struct buffer packed = { 0 };
 	series_pack(splitter->rules, splitter->window, label_set, &packed);
-	if (!splitter->by_service)
-		return intern_add(&splitter->groups, packed.data, packed.len);
-	struct part part;
-	part.nr_labels = series_unpack(packed.data, packed.len, part.labels);
-	/* In packed form the name lies right before its value. */
-	const char *service = service_of(&part);
-	return intern_add(&splitter->groups, service - sizeof(LABEL_SERVICE),
-			  sizeof(LABEL_SERVICE) + strlen(service) + 1);
+	return intern_add(&splitter->groups, packed.data, packed.len);
 }
 
 static void group_samples(struct splitter *splitter)
@@ -79,37 +69,10 @@ static void group_samples(struct splitter *splitter)
 	}
 }
 
-static uint32_t add_merged_labels(const struct splitter *splitter, uint32_t label_set,
-				  struct profile *target)
-{
-	CLEANUP(vec_drop) VEC(struct label) merged = { 0 };
-	size_t len;
-	const struct label *own = profile_label_set(splitter->window, label_set, &len);
-	for (size_t i = 0; i < len; i++) {
-		if (label_rules_find(splitter->rules, profile_string(splitter->window, own[i].key)))
-			continue;
-		uint32_t key = copy_string(splitter->copier, own[i].key);
-		vec_push(&merged, { key, copy_string(splitter->copier, own[i].value) });
-	}
-	VEC_EACH(fixed, &splitter->rules->fixed) {
-		if (!*fixed->value)
-			continue;
-		uint32_t key = profile_add_string(target, fixed->name);
-		vec_push(&merged, { key, profile_add_string(target, fixed->value) });
-	}
-	return profile_add_label_set(target, merged.items, merged.len);
-}
-
 static void add_sample(struct splitter *splitter, uint32_t id, struct profile *target)
 {
 	struct sample source = profile_sample(splitter->window, id);
 	struct sample sample = { .stack = copy_stack(splitter->copier, source.stack) };
-	if (splitter->by_service) {
-		uint32_t *known = &splitter->label_sets[source.label_set];
-		if (!*known)
-			*known = add_merged_labels(splitter, source.label_set, target) + 1;
-		sample.label_set = *known - 1;
-	}
 	profile_add_sample(target, sample, profile_values(splitter->window, id) + splitter->type);
 }
 
@@ -119,12 +82,10 @@ static struct profile *start_part(const struct splitter *splitter, unsigned numb
 	copier_set_target(splitter->copier, profile);
 	copy_header(splitter->copier);
 	profile->time_ns += number * MILLISECOND;
-	if (!splitter->by_service) {
-		profile->types[0] = profile->types[splitter->type];
-		profile->nr_types = 1;
-		profile->default_type = 0;
-		profile_add_label_set(profile, NULL, 0);
-	}
+	profile->types[0] = profile->types[splitter->type];
+	profile->nr_types = 1;
+	profile->default_type = 0;
+	profile_add_label_set(profile, NULL, 0);
 	return profile;
 }
 
@@ -166,8 +127,6 @@ static void split_group(struct splitter *splitter, uint32_t group)
 static void split(struct splitter splitter)
 {
 	splitter.copier = copier_new(splitter.window);
-	splitter.label_sets =
-		must_calloc(intern_count(&splitter.window->label_sets), sizeof(uint32_t));
 	group_samples(&splitter);
 	for (uint32_t group = 0; group < intern_count(&splitter.groups); group++)
 		split_group(&splitter, group);
@@ -175,18 +134,10 @@ static void split(struct splitter splitter)
 	intern_drop(&splitter.groups);
 	free(splitter.first);
 	free(splitter.next);
-	free(splitter.label_sets);
 }
 
 void split_into_series(const struct profile *window, const struct label_rules *rules, unsigned type,
 		       struct part_limits limits, take_part_fn *take, void *context)
 {
-	split((struct splitter){ window, rules, false, type, limits, take, context });
-}
-
-void split_into_services(const struct profile *window, const struct label_rules *rules,
-			 take_part_fn *take, void *context)
-{
-	struct part_limits none = { UINT32_MAX, UINT64_MAX };
-	split((struct splitter){ window, rules, true, 0, none, take, context });
+	split((struct splitter){ window, rules, type, limits, take, context });
 }

@@ -1,4 +1,4 @@
-/* Cuts the host's profile into pieces that a backend or a file can take. */
+/* Cuts the host's profile into pieces that a backend can take. */
 #pragma once
 #include "export/labels.h"
 
@@ -24,10 +24,6 @@ typedef void take_part_fn(void *context, const struct part *part);
  */
 void split_into_series(const struct profile *window, const struct label_rules *rules, unsigned type,
 		       struct part_limits limits, take_part_fn *take, void *context);
-
-/* One part for each service, with every type. Samples keep their labels and get the fixed ones. */
-void split_into_services(const struct profile *window, const struct label_rules *rules,
-			 take_part_fn *take, void *context);
 
 /* What the parts' `samples` add up to. */
 uint64_t split_count_samples(const struct profile *window);

@@ -23,6 +23,10 @@ struct store_query {
 	const char *type;		 /* "cpu"; store_list_types() has the names. */
 	uint64_t since_ns, until_ns;	 /* Wall time. An end of 0 is no end. */
 	const struct selector *selector; /* NULL for every sample. */
+	const struct selector *excluded; /* Optional: leaves out the samples that it matches. */
+	/* Optional: asked before each slice. True ends the call with -ECANCELED. */
+	bool (*is_cancelled)(void *context);
+	void *context;
 };
 
 /* What an answer rests on, whatever the selector. */

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from delivery.relay import FAULTS
-from delivery.wire import in_samples, parse_pprof
+from delivery.wire import in_samples
 from harness import burn
 
 from .servers import TENANT, Parca, Pyroscope
@@ -86,7 +86,7 @@ class Link:
 
     def check_every_window(self):
         """Each stack of each window has on the server exactly the count that the agent has."""
-        period = parse_pprof(self.agent.kept()[0].read_bytes()).period
+        period = self.agent.kept()[0].period
         windows = self.agent.kept_windows()
         starts = sorted(windows)
         edges = [start - 5 * 10**6 for start in starts] + [time.time_ns()]

@@ -59,7 +59,7 @@ def test_installing_starts_an_agent_that_is_not_root(guest):
     assert guest.run("cat /proc/sys/kernel/perf_event_paranoid").stdout == "3\n"
     assert (show(guest, "ActiveState"), show(guest, "UnitFileState")) == ("active", "enabled")
     assert_unprivileged(guest)
-    kept = "ls /var/lib/wick/profiles/* /var/cache/wick/*"
+    kept = "wick query --services && ls /var/cache/wick/*"
     eventually(lambda: guest.run(kept, check=False).status == 0, "profiles and indexes")
     assert "sampling: ok" in guest.run("busybox wget -qO- http://127.0.0.1:7171/healthz").stdout
     assert "samples in the last window" in show(guest, "StatusText")

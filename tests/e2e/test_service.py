@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import WICK, run, wait_until
-from pprof import Profile, Samples
+from pprof import Profile
 
 MINIMUM = {"bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"}
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
@@ -75,8 +75,10 @@ def hidden_work(spawn, build, folder):
 
 def wait_for_named_stacks(folder):
     def named():
-        kept = (folder / "data").glob("profiles/*.pb.gz")
-        samples = Samples(sample for path in kept for sample in Profile.read(path))
+        kept = folder / "kept.pb.gz"
+        if run(WICK, "query", "--data-dir", folder / "data", "-o", kept).returncode:
+            return None
+        samples = Profile.read(kept)
         return samples.under("read_noise").where(lambda s: not s.cut and "vfs_read" in s.kernel)
 
     wait_until(named, "whole stacks with user and kernel names")

@@ -204,28 +204,3 @@ TEST(processes_merge_within_a_series)
 	assert_int_equal(got.total, 600);
 	assert_int_equal(got.last_time_ns, START);
 }
-
-static void check_service(void *context, const struct part *part)
-{
-	harvest_part(context, part);
-	for (uint32_t id = 0; id < profile_nr_samples(part->profile); id++) {
-		uint32_t labels = profile_sample(part->profile, id).label_set;
-		assert_string_equal(profile_label(part->profile, labels, "service_name"),
-				    part->service);
-		assert_string_equal(profile_label(part->profile, labels, "node"), "n1");
-		assert_string_not_equal(profile_label(part->profile, labels, "pid"), "");
-	}
-}
-
-TEST(a_service_keeps_every_label_and_type)
-{
-	CLEANUP(profile_drop) struct profile *window = churning_window();
-	CLEANUP(label_rules_drop) struct label_rules rules = { 0 };
-	label_rules_fix(&rules, "node", "n1");
-	struct harvest got = { 0 };
-	split_into_services(window, &rules, check_service, &got);
-	assert_int_equal(got.parts, 2);
-	assert_int_equal(got.stacks, 300);
-	assert_int_equal(got.total, 600 * PERIOD);
-	assert_int_equal(got.samples, split_count_samples(window));
-}

@@ -8,8 +8,7 @@ import subprocess
 from collections import Counter, defaultdict
 
 from harness import WICK, wait_until
-
-from .wire import parse_pprof, pprof_stacks
+from stored_history import read_slices
 
 
 def by_window(profiles):
@@ -103,13 +102,14 @@ class Agent:
         return sorted(self.data_dir.glob("spool/*/*"))
 
     def kept(self):
-        return sorted(self.data_dir.glob("profiles/*"))
+        """The history's windows that have samples."""
+        return [window for window in read_slices(self.data_dir) if window.stacks]
 
     def kept_windows(self):
         """The stacks of each window, as the agent counted them."""
         windows = defaultdict(Counter)
-        for pprof in (parse_pprof(path.read_bytes()) for path in self.kept()):
-            windows[pprof.time_nanos] += pprof_stacks(pprof)
+        for window in self.kept():
+            windows[window.start_ns] += window.stacks
         assert windows
         return dict(windows)
 

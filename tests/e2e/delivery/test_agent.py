@@ -1,7 +1,5 @@
 """The command itself, and the profiles that it keeps without a backend."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,55 +7,8 @@ import pytest
 from harness import WICK, wait_until
 
 from .test_failures import on_small_disk
-from .wire import parse_pprof
 
 URL = "http://127.0.0.1:1"
-
-
-def test_without_a_backend_it_keeps_a_file_for_each_service(
-    make_agent, spawn, busy, branches, tmp_path
-):
-    other = spawn(shutil.copy(branches, tmp_path / "other"))
-    agent = make_agent("--label", "node=n1", targets=[busy, other]).start()
-    wait_until(lambda: len(agent.kept()) >= 6, "kept files")
-    agent.stop()
-    assert f"data in {agent.data_dir}\n" in agent.log
-    assert sum(stacks.total() for stacks in agent.kept_windows().values()) == agent.logged_samples()
-
-    path = next(path for path in agent.kept() if path.name.endswith("Z-other.pb.gz"))
-    pprof = parse_pprof(path.read_bytes())
-    expected = {"service_name": "other", "comm": "other", "thread": "other", "node": "n1"}
-    for sample in pprof.sample:
-        labels = {
-            pprof.string_table[label.key]: pprof.string_table[label.str] for label in sample.label
-        }
-        assert labels == {**expected, "pid": str(other.pid)}
-    for reader in ([WICK, "report"], ["go", "tool", "pprof", "-top"]):
-        assert " spin" in subprocess.check_output([*reader, path], text=True)
-
-
-def test_kept_files_stay_under_their_cap_and_others_are_left_alone(make_agent):
-    agent = make_agent("--history-size", "16KiB")
-    folder = agent.data_dir / "profiles"
-    folder.mkdir(parents=True)
-    old = [folder / f"20200101T000000.000Z-{number}.pb.gz" for number in range(2500)]
-    for path in [*old, folder / "mine.pb.gz", folder / ".wick-draft-0"]:
-        path.touch()
-    agent.start().wait_for_metric(6, "wick_pushes_total", result="delivered")
-    agent.stop()
-    *kept, mine = agent.kept()
-    assert (len(kept), mine.name) == (4, "mine.pb.gz")
-    assert not set(kept) & {*old, folder / ".wick-draft-0"}
-
-
-def test_it_carries_on_when_its_folder_is_removed(make_agent):
-    agent = make_agent().start()
-    wait_until(agent.kept, "kept files")
-    wait_until(
-        lambda: shutil.rmtree(agent.data_dir / "profiles", ignore_errors=True) or not agent.kept(),
-        "the folder to go",
-    )
-    wait_until(agent.kept, "kept files")
 
 
 def test_defaults(make_agent, busy):

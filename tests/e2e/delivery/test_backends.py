@@ -86,8 +86,9 @@ def test_names_that_are_not_text_still_arrive(make_agent, make_fake, spawn, bran
     for fake in fakes.values():
         assert by_window(fake.profiles) == agent.kept_windows()
         assert fake.profiles[0].labels["thread"] == '..\ufffd\n\x1b[0m"{a=b}\ufffd'
-    for path in agent.kept():
-        assert re.fullmatch(r"\d{8}T\d{6}\.\d{3}Z-[\w.]+\+[0-9a-f]{8}\.pb\.gz", path.name, re.ASCII)
+    assert {labels["thread"] for labels in agent.kept()[0].label_sets} == {
+        fake.profiles[0].labels["thread"]
+    }
 
 
 def test_more_stacks_than_pyroscope_takes_are_split(make_agent, make_fake, spawn, branches):

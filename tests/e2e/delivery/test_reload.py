@@ -9,7 +9,6 @@ import pytest
 from harness import wait_until
 
 from .agents import by_window
-from .wire import parse_pprof
 
 RELOADS = "wick_config_reloads_total"
 DROP_SECRET = {"source_labels": ["comm"], "regex": "(?i)SECRET", "action": "drop"}
@@ -70,7 +69,8 @@ def test_rules_rename_and_a_dropped_service_never_leaves(start, fake, services):
         assert labels == {"service_name": "republic", "shard": "1", "zone": "a"}
         assert "node" not in profile.labels
     pushed = {name for profile in fake.profiles for stack in profile.stacks for name in stack}
-    kept = {text for path in agent.kept() for text in parse_pprof(path.read_bytes()).string_table}
+    kept = {name for window in agent.kept() for stack in window.stacks for name in stack}
+    kept |= {text for w in agent.kept() for labels in w.label_sets for text in labels.values()}
     for texts in (pushed, kept):
         assert "public_work" in texts
         assert [text for text in texts if text.endswith(("secret", "secret_work"))] == []
