@@ -27,7 +27,7 @@ SOURCES := $(sort $(shell find agent -name '*.c'))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard proto/*.proto))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(BPF_SOURCES))
-GENERATED := $(PROTO_SOURCES) $(SKELETONS)
+GENERATED := $(PROTO_SOURCES) $(SKELETONS) $(BUILD)/gen/viewer.bytes
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTO_SOURCES:$(BUILD)/%.c=$(BUILD)/obj/%.o)
 
 QUIET := $(if $(V),,@)
@@ -65,6 +65,12 @@ $(BUILD)/bpf/%.linked: $(BUILD)/bpf/%.o
 
 $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.linked
 	$(call step,SKEL) $(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+$(BUILD)/gen/viewer.html: tools/bundle-viewer $(wildcard agent/view/web/*)
+	$(call step,WEB) $< agent/view/web > $@
+
+$(BUILD)/gen/viewer.bytes: $(BUILD)/gen/viewer.html
+	$(QUIET)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
 
 clean:
 	rm -rf $(BUILD)

@@ -2,6 +2,7 @@
 FILES ?= .ci agent bpf deploy tests tools
 LINT := $(BUILD)/lint
 VENV := $(BUILD)/venv
+NODE_TOOLS := $(BUILD)/node
 CLANG_FORMAT ?= $(call tool,clang-format)
 CLANG_TIDY ?= $(call tool,clang-tidy)
 
@@ -9,10 +10,13 @@ lint_files = $(sort $(patsubst ./%,%,$(shell find $(FILES) -type f $(1))))
 FORMATTED = $(call lint_files,\( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \))
 PYTHON_FILES = $(call lint_files,-name '*.py')
 SCRIPTS = $(call lint_files,-exec awk '/^\#!.*sh$$/ { print FILENAME } { nextfile }' {} +)
+WEB := agent/view/web
+WEB_FILES = $(call lint_files,-path '*$(WEB)/*')
+BIOME = cd $(WEB) && $(abspath $(NODE_TOOLS))/node_modules/.bin/biome
 # Tests, their helpers and their workloads need no type annotations.
 TYPED = $(filter-out tests/deploy/conftest.py tests/runtimes/conftest.py tests/cluster/% tests/e2e/% tests/workloads/%,$(call lint_files,-name '*.py' ! -name 'test_*'))
 
-.PHONY: lint lint-all lint-python lint-shell format
+.PHONY: lint lint-all lint-python lint-shell lint-web format
 
 lint:
 	$(QUIET)tools/packages install build lint
@@ -22,7 +26,7 @@ ifneq ($(filter lint-all,$(MAKECMDGOALS)),)
 lint-all: $(FORMATTED:%=$(LINT)/%.format) $(patsubst %,$(LINT)/%.tidy,$(filter %.c,$(FORMATTED)))
 -include $(shell find $(LINT) -name '*.d' 2>/dev/null)
 endif
-lint-all: lint-python lint-shell
+lint-all: lint-python lint-shell lint-web
 
 $(LINT)/%.format: % .clang-format
 	$(QUIET)mkdir -p $(@D) && $(CLANG_FORMAT) --dry-run --Werror $< && touch $@
@@ -44,7 +48,19 @@ lint-python: $(VENV)/ready
 lint-shell:
 	$(QUIET)$(if $(SCRIPTS),shellcheck $(SCRIPTS))
 
+$(NODE_TOOLS)/ready: tools/package.json tools/package-lock.json
+	$(call step,NPM) cp $^ $(@D) && cd $(@D) && npm ci --silent --ignore-scripts && touch ready
+
+ifneq ($(filter lint-all format,$(MAKECMDGOALS)),)
+lint-web format: $(if $(WEB_FILES),$(NODE_TOOLS)/ready)
+endif
+
+lint-web:
+	$(QUIET)$(if $(WEB_FILES),$(BIOME) ci --error-on-warnings --colors=off)
+	$(QUIET)$(if $(WEB_FILES),$(NODE_TOOLS)/node_modules/.bin/tsc --project $(WEB)/jsconfig.json)
+
 format: $(VENV)/ready
+	$(QUIET)$(if $(WEB_FILES),$(BIOME) check --write --linter-enabled=false)
 	$(QUIET)$(if $(FORMATTED),$(CLANG_FORMAT) -i $(FORMATTED))
 	$(QUIET)$(if $(PYTHON_FILES),$(VENV)/bin/ruff check --quiet --select I --fix $(PYTHON_FILES))
 	$(QUIET)$(if $(PYTHON_FILES),$(VENV)/bin/ruff format --quiet $(PYTHON_FILES))

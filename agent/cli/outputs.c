@@ -17,6 +17,7 @@ static const struct output_format {
 	bool is_binary;
 } formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof" }, view_pprof, view_pprof_diff, true },
+	{ "html", { ".html" }, view_html, view_html_diff },
 	{ "folded", { ".folded" }, view_folded, view_folded_diff },
 	{ "svg", { ".svg" }, view_svg, view_svg_diff },
 	{ "speedscope", { ".speedscope.json" }, view_speedscope, view_speedscope_diff },
@@ -34,11 +35,11 @@ static int set_format(const struct flag *flag, const char *text, void *field)
 
 const struct flag output_flags[] = {
 	{ "output", 'o', "FILE",
-	  "write here, in the format that the ending names: .pb.gz or\n.pprof, .folded, .svg, .speedscope.json, .json, .txt;\n- is standard output; repeatable",
+	  "write here, in the format that the ending names: .pb.gz or\n.pprof, .html, .folded, .svg, .speedscope.json, .json, .txt;\n- is standard output; repeatable",
 	  flag_add_text, offsetof(struct output_settings, paths) },
 	{ "format", 0, "NAME",
-	  "where no ending says which: pprof, folded, svg, speedscope,\njson or table", set_format,
-	  offsetof(struct output_settings, format) },
+	  "where no ending says which: pprof, html, folded, svg,\nspeedscope, json or table",
+	  set_format, offsetof(struct output_settings, format) },
 	{ 0 },
 };
 
@@ -124,7 +125,7 @@ int outputs_open(const struct output_settings *settings, struct outputs *outputs
 		if (!format)
 			return log_failure(
 				EXIT_USAGE,
-				"cannot tell the format for \"%s\"; end its name in .pb.gz, .pprof, .folded, .svg, .speedscope.json, .json or .txt, or give --format",
+				"cannot tell the format for \"%s\"; end its name in .pb.gz, .pprof, .html, .folded, .svg, .speedscope.json, .json or .txt, or give --format",
 				*path);
 		vec_push(&outputs->list, { *path, format, -1, NULL, DRAFT_NONE });
 		struct output *output = &outputs->list.items[outputs->list.len - 1];

@@ -183,6 +183,7 @@ int view_show(struct view_settings *settings, struct profile *profile, const cha
 	if (check_pattern(shown, source, "list", settings->options.list) ||
 	    check_pattern(shown, source, "calls", settings->options.calls))
 		return EXIT_FAILURE;
+	settings->options.sources[0] = source;
 	return outputs_write(&settings->outputs, shown, &settings->options) ? EXIT_FAILURE
 									    : EXIT_SUCCESS;
 }
@@ -276,6 +277,7 @@ int view_show_diff(struct view_settings *settings, struct profile *profiles[2],
 	if (!settings->measure_is_chosen &&
 	    (!profile_nr_samples(before) || !profile_nr_samples(after)))
 		settings->diff.measure = DIFF_ABSOLUTE;
+	memcpy(settings->options.sources, sources, sizeof(settings->options.sources));
 	if (check_grouping(settings, after, before) || write_diff(settings, before, after))
 		return EXIT_FAILURE;
 	if (!judge)

@@ -15,8 +15,9 @@ struct view_options {
 	const regex_t *list;  /* If set, the table is view_listing(). */
 	const regex_t *calls; /* If set, it is view_calls(). */
 	const char *source_dir;
-	const char *by;		 /* What group_frames() made the profile with, or NULL. */
-	bool type_is_chosen;	 /* The default type was asked for by name. */
+	const char *by;		/* What group_frames() made the profile with, or NULL. */
+	bool type_is_chosen;	/* The default type was asked for by name. */
+	const char *sources[2]; /* Where the profile is from, or those before and after; or NULL. */
 	const struct diff *diff; /* If set, outputs show this comparison. */
 };
 
@@ -66,3 +67,9 @@ void view_speedscope(const struct profile *profile, const struct view_options *o
 		     struct buffer *out);
 void view_speedscope_diff(const struct diff *diff, const struct view_options *options,
 			  struct buffer *out);
+
+/* The viewer of the agent's page, in one file that needs nothing else. */
+void view_html(const struct profile *profile, const struct view_options *options,
+	       struct buffer *out);
+void view_html_diff(const struct diff *diff, const struct view_options *options,
+		    struct buffer *out);
