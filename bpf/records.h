@@ -38,6 +38,7 @@ enum {
 	STACK_ID_NONE = 0,	    /* As a user stack: inside exec or exit. */
 	STACK_ID_KERNEL_THREAD = 1, /* Only as a user stack. */
 	STACK_ID_LOST = 2,	    /* The ring had no room for the frames. */
+	STACK_ID_MOVED_ON = 3,	    /* The thread ran on before its stack could be read. */
 	FIRST_STACK_ID = 4,
 };
 
@@ -200,4 +201,14 @@ struct control {
 	__u32 has_runtimes, unused;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
+};
+
+struct wait_settings {
+	__u64 sample_cost_ns; /* One second, shared among the samples that a CPU may take in it. */
+	__u64 max_shift;      /* How often the period may double. */
+};
+
+struct wait_control {
+	__u64 shortest_swept_ns; /* Zero while threads are only being adopted. */
+	__u64 untracked;	 /* Waits for which the table of threads had no room. */
 };

@@ -73,6 +73,20 @@ INLINE_FUNCTION __u64 thread_pointer_of(const struct task_struct *task)
 #endif
 }
 
+/* @user is a copy of @saved. */
+INLINE_FUNCTION void start_walk_state(struct walk_state *state, const struct task_struct *task,
+				      const struct pt_regs *saved,
+				      const struct user_registers *user)
+{
+	take_registers(state, user);
+	/* Inside a system call pc is past the instruction, which may be its function's last. */
+	state->interrupted = !is_in_system_call(saved, user);
+	state->thread_pointer = thread_pointer_of(task);
+	state->goroutine_state = GOROUTINE_NOT_SOUGHT;
+	state->by_frame_pointer = false;
+	state->next_kind = settings.frame_pointers_only ? FRAME_POINTER : FRAME_NATIVE;
+}
+
 /* False for a worker that the kernel runs on a process's behalf: it never was in user space. */
 GLOBAL_FUNCTION int begin_user_walk(walk_slot index)
 {
@@ -86,14 +100,7 @@ GLOBAL_FUNCTION int begin_user_walk(walk_slot index)
 	slot->block_address = NO_BLOCK;
 	slot->mapping.start = slot->mapping.end = 0;
 
-	struct walk_state *state = &slot->walk.state;
-	take_registers(state, user);
-	/* Inside a system call pc is past the instruction, which may be its function's last. */
-	state->interrupted = !is_in_system_call(saved, user);
-	state->thread_pointer = thread_pointer_of(task);
-	state->goroutine_state = GOROUTINE_NOT_SOUGHT;
-	state->by_frame_pointer = false;
-	state->next_kind = settings.frame_pointers_only ? FRAME_POINTER : FRAME_NATIVE;
+	start_walk_state(&slot->walk.state, task, saved, user);
 	slot->walk.address_mask = settings.address_mask;
-	return state->pc != 0;
+	return user->pc != 0;
 }

@@ -61,9 +61,11 @@ INLINE_FUNCTION bool begin_sample(walk_slot index, __u32 type, __u64 weight)
 	return identify_task(index, bpf_get_current_task(), type, weight);
 }
 
-INLINE_FUNCTION bool count_sample(const struct slot *slot, struct cpu_tally *tally, __u32 parity)
+INLINE_FUNCTION bool count_sample(const struct slot *slot, struct cpu_tally *tally, __u64 parity)
 {
-	void *table = bpf_map_lookup_elem(&counts, &parity);
+	/* A copy, since the verifier forgets the bounds of what a helper may have read. */
+	__u32 place = parity;
+	void *table = bpf_map_lookup_elem(&counts, &place);
 	if (!table)
 		return false;
 	/* Most keys are new, so inserting comes first. */
@@ -122,7 +124,7 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 /* Counts the slot's key and value as they stand, unless they have gone to the agent already. */
 INLINE_FUNCTION void account_for_sample(struct slot *slot, struct cpu_tally *tally, bool is_sent)
 {
-	__u32 parity = slot->stack.header.round % 2;
+	__u64 parity = slot->stack.header.round % 2;
 	bool kept = is_sent || count_sample(slot, tally, parity);
 	__u64 type = slot->key.profile_type;
 	OPAQUE(type);

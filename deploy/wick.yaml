@@ -58,7 +58,10 @@
 
 #frequency: 19                        # samples a second on each CPU
 #interval: 10s                        # the length of one profile
-#profile: cpu
+#profile: cpu                         # or a list: [cpu, 'wall{service_name="api"}']
+#skip_states: []                      # waits left out of offcpu and wall, such as poll
+#skip_idle_threads: false
+#max_threads: 8192                    # by default also 4 times the host's threads at the start
 #pid: [1234]                          # for example; only these processes and their descendants
 #cgroup: [/system.slice]              # for example; only these cgroups and those below them
 #unwind: auto                         # or fp, for frame pointers only

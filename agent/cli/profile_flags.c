@@ -1,6 +1,7 @@
 #include "cli/profile_flags.h"
 
 #include "collect/trigger.h"
+#include "collect/triggers/wait_states.h"
 #include "profile/types.h"
 
 #define SEPARATORS ", \t\n"
@@ -64,5 +65,18 @@ int flag_add_profile_types(const struct flag *flag, const char *text, void *fiel
 			return -EINVAL;
 		text += strspn(text, SEPARATORS);
 	} while (*text);
+	return 0;
+}
+
+int flag_add_wait_states(const struct flag *flag, const char *text, void *field)
+{
+	CLEANUP(memory_drop) char *list = must_strdup(text);
+	char *rest = list, *name = strtok_r(NULL, SEPARATORS, &rest);
+	do {
+		int state = flag_choose(flag, name ? name : "", wait_state_names);
+		if (state < 0)
+			return state;
+		*(uint32_t *)field |= 1U << state;
+	} while ((name = strtok_r(NULL, SEPARATORS, &rest)));
 	return 0;
 }

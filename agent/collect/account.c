@@ -24,6 +24,7 @@ const char *stack_end_text(enum stack_end end)
 		[STACK_MAPPING_CHANGED] = "mapping changed",
 		[STACK_BUFFER_FULL] = "buffer full",
 		[STACK_TABLE_LATE] = "table not ready",
+		[STACK_MOVED_ON] = "thread moved on",
 	};
 	return texts[end];
 }
@@ -107,6 +108,9 @@ void account_annotate(const struct account *account, enum profile_type type,
 			    " kernel only, %" PRIu64 " finished in user space",
 			    account->ends[STACK_WHOLE], account_truncated(account),
 			    account->ends[STACK_KERNEL_ONLY], account->finished_late);
+	if (account->untimed_waits)
+		profile_add_comment(profile, "waits that were not timed: %" PRIu64,
+				    account->untimed_waits);
 	if (counted_types(TYPE_BIT(type)) & TYPE_BIT(PROFILE_CPU))
 		profile_add_comment(profile, "ticks that the kernel suppressed: %" PRIu64,
 				    account->suppressed_ticks);

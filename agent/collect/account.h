@@ -29,6 +29,7 @@ enum stack_end {
 	STACK_MAPPING_CHANGED,
 	STACK_BUFFER_FULL,
 	STACK_TABLE_LATE,
+	STACK_MOVED_ON,
 	NR_STACK_ENDS,
 };
 #define FIRST_TRUNCATED_END STACK_TOO_DEEP
@@ -44,6 +45,7 @@ struct account {
 	uint64_t ticks;		   /* That reached the sampler, whatever was running. */
 	uint64_t suppressed_ticks; /* Ticks that never reached the sampler, whatever was running. */
 	uint64_t lost_records;	   /* Mapping and process events that the kernel had no room for. */
+	uint64_t untimed_waits;	   /* For which the table of threads had no room. */
 	uint64_t frames, named_frames;
 };
 

@@ -98,6 +98,9 @@ static uint64_t overdue_time(const struct collector *collector)
 static void deliver_oldest(struct collector *collector)
 {
 	struct window *window = collector->oldest;
+	trigger_set_release_window(sampler_triggers(collector->sampler), window);
+	if (window->nr_pending)
+		resolver_run(collector->resolver, window->end_ns);
 	window_finish(window);
 	trigger_set_finish_window(sampler_triggers(collector->sampler), window);
 	collector->deliver(collector->context, &window->report);
@@ -181,6 +184,14 @@ static void take_tally(struct collector *collector, struct window_report *report
 	collector->drained_keys[parity] = tally.keys[parity];
 }
 
+static struct drained_round describe_round(struct collector *collector, unsigned parity,
+					   bool ends_window)
+{
+	return (struct drained_round){ collector->resolver,	   collector->open,
+				       &collector->stacks[parity], ends_window,
+				       collector->patience_ns / 2, { on_progress, collector } };
+}
+
 /* Drains the open window's counts. Samples taken from now on belong to @next. */
 static void end_round(struct collector *collector, struct window *next)
 {
@@ -197,9 +208,9 @@ static void end_round(struct collector *collector, struct window *next)
 	sampler_consume(collector->sampler);
 	catch_up_with_events(collector);
 	uint64_t nr_keys = take_counts(collector, round);
-	trigger_set_after_drain(running,
-				&(struct drained_round){ collector->resolver, collector->open,
-							 &collector->stacks[parity], ends_window });
+	struct drained_round drained = describe_round(collector, parity, ends_window);
+	trigger_set_after_drain(running, &drained);
+	sampler_consume(collector->sampler);
 	stack_store_drop(&collector->stacks[parity]);
 	collector->windows[parity] = next;
 
@@ -216,10 +227,10 @@ static void end_round(struct collector *collector, struct window *next)
 	collector->round_start_ns = ended_ns;
 }
 
-static void close_window(struct collector *collector)
+static void close_window(struct collector *collector, uint64_t end_ns)
 {
 	struct window *closing = collector->open;
-	closing->next = window_new(clock_now_ns(), collector->sampling);
+	closing->next = window_new(end_ns, collector->sampling);
 	end_round(collector, closing->next);
 	closing->end_ns = closing->next->start_ns;
 	collector->open = closing->next;
@@ -235,7 +246,7 @@ static void on_window_timer(void *context)
 	if (due_ns < clock_now_ns() + collector->interval_ns / 2)
 		due_ns = collector->window_due_ns = clock_now_ns() + collector->interval_ns;
 	loop_set_timer(collector->loop, &collector->window_timer, due_ns);
-	close_window(collector);
+	close_window(collector, clock_now_ns());
 }
 
 static bool is_round_over(const struct collector *collector, uint64_t now)
@@ -381,7 +392,15 @@ void collector_finish(struct collector *collector)
 	loop_cancel_timer(collector->loop, &collector->tick);
 	loop_cancel_timer(collector->loop, &collector->window_timer);
 	cpu_events_stop(collector->cpus);
-	close_window(collector);
+	uint64_t end_ns = clock_now_ns();
+	struct trigger_set *running = sampler_triggers(collector->sampler);
+	struct drained_round open =
+		describe_round(collector, sampler_round(collector->sampler) % 2, true);
+	bool is_done = trigger_set_wind_down(running, &open);
+	for (sampler_consume(collector->sampler); !is_done && collector->patience_ns;
+	     is_done = trigger_set_wind_down(running, NULL))
+		loop_run_once(collector->loop);
+	close_window(collector, end_ns);
 	while (collector->nr_closed)
 		loop_run_once(collector->loop);
 }

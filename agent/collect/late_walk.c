@@ -37,14 +37,12 @@ static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *r
 			return true;
 		}
 	}
-	return false;
+	return slot->late->memory && memory_read(slot->late->memory, address, ret, sizeof(*ret));
 }
 
 static bool walk_peek(struct walk *walk, __u64 address, __u64 *ret)
 {
-	walk_slot slot = CONTAINER_OF(walk, struct host_slot, walk);
-	return walk_read(slot, walk, address, ret) ||
-	       (slot->late->memory && memory_read(slot->late->memory, address, ret, sizeof(*ret)));
+	return walk_read(CONTAINER_OF(walk, struct host_slot, walk), walk, address, ret);
 }
 
 static const union chunk_cell *walk_cell(walk_slot slot, __u32 index)

@@ -22,6 +22,9 @@ struct sampling_options {
 	VEC(const char *) cgroups;
 	/* Zero: sized from the number of CPUs and the rate. */
 	uint64_t table_bytes, ring_bytes, max_counts;
+	uint64_t max_threads;	 /* Whose waits are timed; zero for a few times those there are. */
+	uint32_t skipped_states; /* A bit for each enum wait_state that is left out. */
+	bool skips_idle_threads;
 	const struct event_opener *opener; /* NULL if this process opens its own events. */
 };
 

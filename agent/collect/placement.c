@@ -29,7 +29,7 @@ static uint64_t code_address_in(const struct region *region, uint64_t address)
 	return code_address_of(region->binary, offset);
 }
 
-static enum walk_end find_code(void *context, __u64 address, struct code_lookup *ret)
+enum walk_end placement_find_code(void *context, __u64 address, struct code_lookup *ret)
 {
 	struct placement *placement = context;
 	struct region *region;
@@ -66,6 +66,10 @@ static enum stack_end end_of_walk(const struct raw_stack *stack, bool from_copy)
 		return stack->nr_frames ? STACK_BAD_RETURN : STACK_MAPPINGS_UNKNOWN;
 	case WALK_32_BIT:
 		return STACK_32_BIT;
+	case WALK_LATE:
+		return STACK_TABLE_LATE;
+	case WALK_MOVED_ON:
+		return STACK_MOVED_ON;
 	default:
 		return STACK_UNSUPPORTED_RULE;
 	}
@@ -114,8 +118,9 @@ static bool ends_at_root(struct placement *placement)
 {
 	struct code_lookup code = { 0 };
 	return placement->nr_frames &&
-	       find_code(placement, placement->frames[placement->nr_frames - 1].frame.code,
-			 &code) == WALK_GOES_ON &&
+	       placement_find_code(placement,
+				   placement->frames[placement->nr_frames - 1].frame.code,
+				   &code) == WALK_GOES_ON &&
 	       late_walk_rule_kind(&code) == RULE_ROOT;
 }
 
@@ -136,7 +141,7 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 	struct late_walk late = {
 		.miss = miss,
 		.address_mask = placement->settings->address_mask,
-		.find_code = find_code,
+		.find_code = placement_find_code,
 		.context = placement,
 		.frames = frames,
 		.nr_frames = stack.nr_frames,

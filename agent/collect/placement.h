@@ -1,6 +1,7 @@
 /* Finds, for each user frame of a sample, the code that was at its address at its time. */
 #pragma once
 #include "collect/hot_processes.h"
+#include "collect/late_walk.h"
 #include "collect/stack_store.h"
 #include "process/binder.h"
 #include "runtime/vm_table.h"
@@ -27,6 +28,9 @@ struct placement {
  */
 int place_stack(struct placement *placement, struct raw_stack stack,
 		const struct miss_record *miss);
+
+/* As late_walk's find_code, for a placement as @context. It sets `awaited` if it must wait. */
+enum walk_end placement_find_code(void *context, __u64 address, struct code_lookup *ret);
 
 /*
  * Starts to open every file that the copied stack points into. A walk would come upon them one by

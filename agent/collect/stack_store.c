@@ -17,6 +17,8 @@ struct raw_stack stack_store_find(const struct stack_store *store, uint64_t id)
 {
 	if (id == STACK_ID_NONE || id == STACK_ID_KERNEL_THREAD)
 		return (struct raw_stack){ .end = WALK_ROOT };
+	if (id == STACK_ID_MOVED_ON)
+		return (struct raw_stack){ .end = WALK_MOVED_ON };
 	uint32_t position;
 	if (!intern_find(&store->ids, &id, sizeof(id), &position))
 		return (struct raw_stack){ .end = WALK_MISS };

@@ -6,6 +6,7 @@
 #include "collect/options.h"
 
 struct process;
+struct profile;
 struct sampler_bpf;
 struct sampler_layout;
 struct resolver;
@@ -30,6 +31,14 @@ struct drained_round {
 	struct window *window;
 	struct stack_store *stacks;
 	bool ends_window;
+	/* A trigger may hold the window back for this long through its nr_pending, and then fires
+	 * this. */
+	uint64_t patience_ns;
+	struct watch on_progress;
+};
+
+struct count_part {
+	uint64_t tag, value;
 };
 
 /* Every function is optional. Those that can fail have logged the cause and the remedy. */
@@ -51,6 +60,11 @@ struct trigger {
 	/* What it counts in the kernel during the first still belongs to the round. */
 	void (*before_drain)(struct trigger_context *context, bool ends_window);
 	void (*after_drain)(struct trigger_context *context, const struct drained_round *round);
+	/* Before the last drain: called with the open round, then with NULL until it returns true.
+	 */
+	bool (*wind_down)(struct trigger_context *context, const struct drained_round *round);
+	/* The window can wait no longer, so whatever holds it back must let go. */
+	void (*release_window)(struct trigger_context *context, struct window *window);
 	/* The window's profiles are complete, and about to be delivered. */
 	void (*finish_window)(struct trigger_context *context, struct window *window);
 	void (*free)(struct trigger_context *context);
@@ -63,6 +77,12 @@ struct trigger {
 	 * or the weight alone where there is only one.
 	 */
 	void (*values)(const struct count_key *key, const struct count_value *value, int64_t *out);
+	/* For a type with one sample type: divides a count between two tags. */
+	void (*split)(const struct count_key *key, const struct count_value *value,
+		      struct count_part parts[2]);
+	/* May change a tag once its stack has names. False leaves the sample out. */
+	bool (*classify)(const struct sampling_options *options, const struct profile *profile,
+			 uint32_t stack, uint64_t *tag);
 	const char *method; /* For the profile's comments, such as "sched_switch". */
 };
 

@@ -120,6 +120,22 @@ void trigger_set_after_drain(struct trigger_set *set, const struct drained_round
 			triggers[type]->after_drain(&set->contexts[type], round);
 }
 
+bool trigger_set_wind_down(struct trigger_set *set, const struct drained_round *round)
+{
+	bool is_done = true;
+	EACH_TYPE(type, set->attached)
+		if (triggers[type]->wind_down)
+			is_done &= triggers[type]->wind_down(&set->contexts[type], round);
+	return is_done;
+}
+
+void trigger_set_release_window(struct trigger_set *set, struct window *window)
+{
+	EACH_TYPE(type, set->prepared)
+		if (triggers[type]->release_window)
+			triggers[type]->release_window(&set->contexts[type], window);
+}
+
 void trigger_set_finish_window(struct trigger_set *set, struct window *window)
 {
 	EACH_TYPE(type, set->prepared)

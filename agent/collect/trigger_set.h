@@ -22,6 +22,8 @@ void trigger_set_connect(struct trigger_set *set, struct loop *loop,
 void trigger_set_note_target(struct trigger_set *set, struct process *process, uint32_t types);
 void trigger_set_before_drain(struct trigger_set *set, bool ends_window);
 void trigger_set_after_drain(struct trigger_set *set, const struct drained_round *round);
+bool trigger_set_wind_down(struct trigger_set *set, const struct drained_round *round);
+void trigger_set_release_window(struct trigger_set *set, struct window *window);
 void trigger_set_finish_window(struct trigger_set *set, struct window *window);
 
 void trigger_set_drop(struct trigger_set *set);

@@ -7,8 +7,11 @@ static const struct trigger cpu_trigger = {
 	.attaches_itself = true,
 };
 
+extern const struct trigger offcpu_trigger;
+
 const struct trigger *const triggers[NR_PROFILE_TYPES] = {
 	[PROFILE_CPU] = &cpu_trigger,
+	[PROFILE_OFFCPU] = &offcpu_trigger,
 };
 
 uint32_t available_types(void)

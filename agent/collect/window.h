@@ -30,6 +30,7 @@ struct named_site {
 struct window {
 	struct window *next;
 	struct window_report report;
+	const struct sampling_options *options;
 	uint64_t start_ns, end_ns; /* The second is 0 while it is open. */
 	size_t nr_pending;	   /* Its samples that wait in the resolver. */
 	bool some_names_requested, names_requested;

@@ -12,10 +12,12 @@ void window_open_profiles(struct window *window, const struct sampling_options *
 		const struct profile_type_info *info = &profile_types[type];
 		for (const struct sample_type_name *name = info->sample_types; name->type; name++)
 			profile_add_type(profile, name->type, name->unit);
-		bool is_timed = type == PROFILE_CPU || type == PROFILE_WALL;
+		bool is_timed =
+			type == PROFILE_CPU || type == PROFILE_OFFCPU || type == PROFILE_WALL;
 		profile_set_period(profile, info->period.type, info->period.unit,
 				   is_timed ? (int64_t)(SECOND / options->frequency) : 1);
 	}
+	window->options = options;
 	window->report.profile = window->report.types[options->first_type].profile;
 }
 
@@ -25,24 +27,49 @@ void window_free_profiles(struct window *window)
 		profile_free(window->report.types[type].profile);
 }
 
+static void add_to_row(struct window *window, struct row row, uint64_t count, const int64_t *values)
+{
+	uint32_t id = intern_add(&window->rows, &row, sizeof(row));
+	if (id == window->sums.len)
+		vec_push(&window->sums, { 0 });
+	struct row_sum *sum = &window->sums.items[id];
+	sum->count += (int64_t)count;
+	for (unsigned i = 0; i < MAX_SAMPLE_TYPES; i++)
+		sum->values[i] = saturating_sum(sum->values[i], values[i]);
+}
+
+static void add_parts(struct window *window, struct row row, const struct count_key *key,
+		      const struct count_value *value)
+{
+	struct count_part parts[2];
+	triggers[row.type]->split(key, value, parts);
+	uint64_t count = value->count;
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+		if (!parts[i].value)
+			continue;
+		row.tag = parts[i].tag;
+		add_to_row(window, row, count,
+			   (int64_t[MAX_SAMPLE_TYPES]){ (int64_t)parts[i].value });
+		count = 0;
+	}
+}
+
 void window_add(struct window *window, const uint32_t *sites, size_t nr_sites,
 		struct label_answer labels, const struct count_key *key,
 		const struct count_value *value)
 {
 	struct row row = { intern_add(&window->stacks, sites, nr_sites * sizeof(*sites)),
 			   labels.label_set, key->tag, key->profile_type, labels.types };
-	uint32_t id = intern_add(&window->rows, &row, sizeof(row));
-	if (id == window->sums.len)
-		vec_push(&window->sums, { 0 });
+	if (triggers[row.type]->split) {
+		add_parts(window, row, key, value);
+		return;
+	}
 	int64_t values[MAX_SAMPLE_TYPES] = { (int64_t)value->events, (int64_t)value->weight };
 	if (triggers[row.type]->values)
 		triggers[row.type]->values(key, value, values);
 	else if (!profile_types[row.type].sample_types[1].type)
 		values[0] = (int64_t)value->weight;
-	struct row_sum *sum = &window->sums.items[id];
-	sum->count += (int64_t)value->count;
-	for (unsigned i = 0; i < MAX_SAMPLE_TYPES; i++)
-		sum->values[i] = saturating_sum(sum->values[i], values[i]);
+	add_to_row(window, row, value->count, values);
 }
 
 static struct row row_at(const struct window *window, uint32_t id)
@@ -107,12 +134,15 @@ static void fill_profile(struct window *window, enum profile_type type, const ui
 		struct row row = row_at(window, id);
 		if (!(counted_types(TYPE_BIT(type) & row.wanted) & TYPE_BIT(row.type)))
 			continue;
+		const struct trigger *trigger = triggers[row.type];
+		if (trigger->classify && !trigger->classify(window->options, window->report.profile,
+							    stacks[id], &row.tag))
+			continue;
 		struct sample sample = { stacks[id], row.label_set };
 		if (copier) {
 			sample.stack = copy_stack(copier, sample.stack);
 			sample.label_set = copy_label_set(copier, sample.label_set);
 		}
-		const struct trigger *trigger = triggers[row.type];
 		const int64_t *values = window->sums.items[id].values;
 		if (type == PROFILE_WALL && row.type == PROFILE_CPU) {
 			sample.label_set =

@@ -51,6 +51,8 @@ enum walk_end {
 	WALK_BAD_READ,
 	WALK_BAD_RETURN,
 	WALK_32_BIT,
+	WALK_LATE, /* Only from the agent, as is the next: it could wait no longer. */
+	WALK_MOVED_ON,
 	WALK_CLAIMED, /* No end: the frame at hand is for the runtime's walker. */
 };
 

@@ -10,6 +10,7 @@ from images import CHECKOUT
 from qemu import Guest
 from recording import paused, record, record_with, while_recording
 
+ALL_TYPES = "cpu,offcpu"
 SAMPLING = ["bpf", "perfmon"]
 NAMING = ["sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"]
 
@@ -46,10 +47,10 @@ def refusal(guest, prefix=""):
 
 def test_every_program_loads(guest, record_property):
     sources = "".join(path.read_text() for path in (CHECKOUT / "bpf").rglob("*.[ch]"))
-    programs = set(re.findall(r'^SEC\(".*"\)\s+int (?:BPF_\w+\()?(\w+)', sources, re.MULTILINE))
+    programs = set(re.findall(r"^SEC\(.*\)\s+int (?:BPF_\w+\()?(\w+)", sources, re.MULTILINE))
     # The verifier skips code that the settings rule out, and a PID namespace is such a setting.
     for where, prefix in (("", ""), (" in a PID namespace", "unshare --pid --fork --mount-proc")):
-        report = guest.run(f"{prefix} wick check").stdout
+        report = guest.run(f"{prefix} wick check --profile {ALL_TYPES}").stdout
         counts = dict(re.findall(r"(\w+): (\d+) instructions verified$", report, re.MULTILINE))
         for name, count in counts.items():
             record_property(guest.kernel.name, f"{int(count):9,} instructions  {name}{where}")
