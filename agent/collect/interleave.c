@@ -72,7 +72,6 @@ static void take_interpreted(struct weave *weave, size_t until)
 {
 	for (; weave->next_interpreted < until; weave->next_interpreted++) {
 		struct placed_frame placed = weave->interpreted[weave->next_interpreted];
-		placed.frame.ends_call = false;
 		if (placed.frame.kind >= FRAME_RUNTIME)
 			*weave->out++ = placed;
 	}

@@ -246,11 +246,16 @@ static struct named_site name_runtime_frame(struct profile *profile, struct vm *
 	return add_lines(profile, mapping, &code);
 }
 
-static bool is_plumbing(const struct module *module, const struct code_description *code)
+/* Also those that were inlined. False if nothing is left. */
+static bool remove_plumbing(const struct runtime *runtime, struct code_description *code)
 {
-	return module->plumbing_of &&
-	       (!code->nr_frames ||
-		module->plumbing_of->is_plumbing(code->frames[code->nr_frames - 1].name));
+	unsigned kept = 0;
+	for (unsigned i = 0; i < code->nr_frames; i++)
+		if (!runtime->is_plumbing(code->frames[i].name))
+			code->frames[kept++] = code->frames[i];
+	bool is_all_plumbing = !kept || runtime->is_plumbing(code->frames[code->nr_frames - 1].name);
+	code->nr_frames = kept;
+	return !is_all_plumbing;
 }
 
 static struct named_site name_site(const struct window *window, const struct site *site)
@@ -268,7 +273,7 @@ static struct named_site name_site(const struct window *window, const struct sit
 		return name_runtime_frame(profile, module->vm, runtime_frame_at(window, site));
 	struct code_description code;
 	describe_site(module, site->offset, &code);
-	if (is_plumbing(module, &code))
+	if (module->plumbing_of && !remove_plumbing(module->plumbing_of, &code))
 		return (struct named_site){ SITE_LEFT_OUT };
 	uint32_t mapping = add_mapping(profile, module, &code);
 	if (!code.nr_frames)

@@ -6,7 +6,7 @@
 
 #define MAX_STRING_BYTES (16 * KIB)
 #define MAX_LINE_TABLE MIB
-#define MAX_SEARCHED 16384
+#define MAX_REMEMBERED_BYTES (256 * KIB)
 
 struct string {
 	struct buffer text;
@@ -76,36 +76,34 @@ static bool is_code(const struct python_reader *reader, uint64_t object)
 	return strcmp(memory_string(reader->memory, text, name, sizeof(name)), "code") == 0;
 }
 
-static uint64_t qualified_name_of(const struct python_reader *reader, struct frame frame)
+/* A wrapper takes on the qualified name of what it wraps, so the last part has to agree. */
+static bool qualifies(const struct buffer *full, const struct buffer *name)
 {
-	struct python_state *state = reader->state;
-	const uint64_t key[] = { frame.code, frame.detail };
-	uint32_t id;
-	if (intern_find(&state->searched, key, sizeof(key), &id))
-		return state->names.items[id];
-	struct cursor globals = memory_piece(reader->memory, PYTHON_GLOBALS);
-	if (!globals.len)
-		return 0;
-	if (state->names.len == MAX_SEARCHED) {
-		intern_drop(&state->searched);
-		state->names.len = 0;
-	}
-	intern_add(&state->searched, key, sizeof(key));
-	return vec_push(&state->names,
-			python_find_qualified_name(reader, frame.code, cursor_u64(&globals)));
+	return full->len > name->len && text_ends_with(full->data, name->data) &&
+	       full->data[full->len - name->len - 1] == '.';
 }
 
-/* A wrapper takes on the qualified name of what it wraps, so the last part has to agree. */
-static void qualify(const struct python_reader *reader, struct frame frame, struct string *name)
+/* Remembered, so that all of a function's lines get the same name. */
+static const char *qualified_name(const struct python_reader *reader, struct frame frame,
+				  const struct buffer *name)
 {
-	CLEANUP(string_drop) struct string full = { 0 };
-	uint64_t address = qualified_name_of(reader, frame);
-	if (!address || !read_string(reader, address, &full) || full.text.len <= name->text.len ||
-	    !text_ends_with(full.text.data, name->text.data) ||
-	    full.text.data[full.text.len - name->text.len - 1] != '.')
-		return;
-	buffer_truncate(&name->text, 0);
-	buffer_append_text(&name->text, full.text.data);
+	struct python_state *state = reader->state;
+	if (intern_memory(&state->searched) + state->names.len > MAX_REMEMBERED_BYTES) {
+		intern_drop(&state->searched);
+		state->names.len = state->name_offsets.len = 0;
+	}
+	const uint64_t key[] = { frame.code, frame.detail };
+	uint32_t id = intern_add(&state->searched, key, sizeof(key));
+	if (id == state->name_offsets.len) {
+		struct cursor globals = memory_piece(reader->memory, PYTHON_GLOBALS);
+		uint64_t found = globals.len ? python_find_qualified_name(reader, frame.code, cursor_u64(&globals)) : 0;
+		CLEANUP(string_drop) struct string full = { 0 };
+		if (found && read_string(reader, found, &full) && qualifies(&full.text, name))
+			name = &full.text;
+		vec_push(&state->name_offsets, state->names.len);
+		buffer_append(&state->names, name->data, name->len + 1);
+	}
+	return state->names.data + state->name_offsets.items[id];
 }
 
 bool python_describe(const struct attachment *attachment, struct target_memory *memory,
@@ -131,9 +129,8 @@ bool python_describe(const struct attachment *attachment, struct target_memory *
 	/* The interpreter's own frame under an inlined __init__, which no traceback shows. */
 	if (strcmp(file.text.data, "__init__") == 0 && name_at == file_at)
 		return true;
-	if (at->frame_globals && strcmp(name.text.data, "<module>") != 0)
-		qualify(&reader, frame, &name);
-	names_append(out, name.text.data, file.text.data,
+	bool is_bare = at->frame_globals && strcmp(name.text.data, "<module>") != 0;
+	names_append(out, is_bare ? qualified_name(&reader, frame, &name.text) : name.text.data, file.text.data,
 		     read_line(&reader, lines_at, first_line, frame.extra), first_line);
 	return true;
 }

@@ -98,7 +98,8 @@ static void free_python_state(void *context)
 {
 	struct python_state *state = context;
 	intern_drop(&state->searched);
-	vec_free(&state->names);
+	vec_free(&state->name_offsets);
+	buffer_drop(&state->names);
 	free(state);
 }
 

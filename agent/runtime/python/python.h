@@ -6,7 +6,8 @@
 struct python_state {
 	const struct python_version *version;
 	struct intern searched; /* The code objects whose qualified name has been looked for, */
-	VEC(uint64_t) names;	/* and the string that was found, or 0. */
+	VEC(uint32_t) name_offsets; /* and where in `names` the result is. */
+	struct buffer names;
 };
 
 /* Reads the objects of one process. */

@@ -92,7 +92,9 @@ static void visit(struct search *search, uint64_t object, unsigned depth, bool h
 
 static void visit_tuple(struct search *search, uint64_t tuple, unsigned depth, bool has_its_name)
 {
-	uint64_t count = tuple ? MIN(word(search, tuple + search->at->object_size), MAX_ITEMS) : 0;
+	if (!tuple)
+		return;
+	uint64_t count = MIN(word(search, tuple + search->at->object_size), MAX_ITEMS);
 	CLEANUP(memory_drop)
 	uint64_t *items = read_items(search, tuple + search->objects->tuple_items, count, 8);
 	for (size_t i = 0; items && i + 1 < count && !search->found; i++)
