@@ -5,7 +5,7 @@ FUZZERS ?= $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
 FUZZ_SECONDS ?= 60
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZED_SOURCES := agent/collect/late_walk.c agent/process/procfs.c \
-	$(filter $(addprefix agent/,base/% binary/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
+	$(filter $(addprefix agent/,base/% binary/% runtime/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
 	export/% store/% labels/list.c labels/pattern% labels/relabel% labels/selector.c),$(SOURCES))
 FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) $(filter $(BUILD)/obj/gen/%,$(OBJECTS))
 

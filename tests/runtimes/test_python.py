@@ -1,0 +1,242 @@
+"""Python frames, on real interpreters."""
+
+import json
+import re
+import shutil
+import socket
+import sysconfig
+import urllib.request
+
+import pytest
+
+from containers import cgroup_tree, make_bundle
+from harness import WICK, WORKLOADS, run, wait_until
+
+CHAIN = WORKLOADS / "python" / "chain.py"
+SCENES = WORKLOADS / "python" / "scenes.py"
+SYSTEM_PYTHON = "/usr/bin/python3"
+MODULE = "[runtime: python]"
+UNKNOWN = "[unknown python function]"
+
+
+def python_frames(sample):
+    return [frame for frame in sample.frames if frame.module == MODULE]
+
+
+def names(sample):
+    return sample.chain(MODULE)
+
+
+@pytest.fixture(scope="session")
+def indexed(tmp_path_factory):
+    """Has wick index a command's files once, so that no test depends on how long that takes."""
+    done = set()
+
+    def index(*command):
+        if str(command) not in done:
+            output = tmp_path_factory.mktemp("indexed") / "profile.pb.gz"
+            work = ["-c", "import zlib; sum(range(5_000_000))"]
+            result = run(WICK, "record", "-F", 999, "-o", output, "--", *command, *work)
+            assert result.returncode == 0, result.stderr
+            done.add(str(command))
+        return command
+
+    return index
+
+
+@pytest.fixture
+def scene(record, indexed, python):
+    def play(name, seconds=0.6, flags=()):
+        profile = record(*flags, "--", *indexed(python), SCENES, name, seconds)
+        samples = profile.where(lambda sample: sample.user, comm="measured")
+        assert samples.total > 100, profile.log
+        return samples
+
+    return play
+
+
+def assert_chain_is_exact(profile):
+    expected = [tuple(frame) for frame in json.loads(profile.stdout)]
+    assert len(expected) >= 100
+    burn_lines = range(expected[-1][2] + 4, expected[-1][2] + 7)
+
+    def is_exact(sample):
+        *callers, leaf = python_frames(sample) or [None]
+        found = [(frame.name, frame.file, frame.line) for frame in callers]
+        between = sample.user[sample.user.index("level_50") :] if found == expected else []
+        return (
+            found == expected
+            and (leaf.name, leaf.file) == ("Leaf.burn", expected[-1][1])
+            and leaf.line in burn_lines
+            and not sample.cut
+            and "_PyEval_EvalFrameDefault" not in between
+        )
+
+    samples = profile.where(comm="measured")
+    assert samples.total > 400, profile.log
+    assert samples.share(is_exact) >= 0.99, samples.where(lambda s: not is_exact(s)).describe()
+    return samples
+
+
+@pytest.mark.parametrize("flags", [(), ("--table-memory", "0")], ids=["in-kernel", "late"])
+def test_chain_is_exact(record, indexed, python, tmp_path, flags):
+    profile = record(*flags, "--", *indexed(python), CHAIN, tmp_path / "levels.py", 1)
+    samples = assert_chain_is_exact(profile)
+    # The distribution's interpreter has no names for its static functions.
+    if not python.is_system:
+        in_place = re.compile(r"level_50;(.*;)?builtin_sorted;(.*;)?level_51;level_52;")
+        assert samples.share(lambda sample: in_place.search(";".join(sample.user))) >= 0.99
+
+
+def test_c_time_is_under_its_line_also_without_the_gil(scene):
+    samples = scene("threads", 1)
+    line = 1 + [each.endswith("# compressing") for each in SCENES.read_text().split("\n")].index(1)
+    deflating = samples.under("deflate")
+    assert deflating.total > 200
+
+    def is_in_place(sample):
+        *_, caller = python_frames(sample) or [None]
+        return (
+            names(sample)[-3:] == ["Thread.run", "threads.<locals>.after_start", "compress"]
+            and caller.line == line
+            and sample.user.index("compress") < sample.user.index("deflate")
+        )
+
+    assert deflating.share(is_in_place) >= 0.99, deflating.describe()
+    assert samples.where(lambda sample: "spin" in names(sample)).total > 200
+
+
+def test_generators_and_tasks(scene):
+    samples = scene("suspended").under("spin")
+    chains = {tuple(names(sample)) for sample in samples}
+    assert ("<module>", "suspended", "relay", "produce", "spin") in chains
+    [task] = [chain for chain in chains if "produce" not in chain]
+    assert task[-4:] == ("Handle._run", "serve", "handle", "spin")
+
+
+def test_forked_workers_have_frames_from_their_first_sample(scene):
+    samples = scene("forks")
+    parent = samples.where(lambda sample: "wait4" in ";".join(sample.user) or "fork" in sample.user)
+    children = samples.where(lambda sample: "forked_work" in names(sample))
+    assert len({sample.labels["pid"] for sample in children}) == 40
+    assert (children.total + parent.total) / samples.total > 0.8, samples.describe()
+    assert samples.share(lambda sample: names(sample)[:2] == ["<module>", "forks"]) >= 0.99
+
+
+def test_names_are_qualified_and_in_any_script(scene):
+    samples = scene("names").under("spin")
+    assert {tuple(names(sample)) for sample in samples} == {
+        (
+            *("<module>", "names", "Café.__init__", "Café.__private", "Café.счёт"),
+            *("logged.<locals>.wrapper", "Café.計算", "Café.計算.<locals>.𠮷", "spin"),
+        )
+    }
+
+
+def test_reused_code_is_never_misnamed(scene):
+    samples = scene("reuse", 0.8).under("spin")
+    for sample in samples:
+        caller, made = python_frames(sample)[2:4]
+        assert made.file == f"{made.name}.py", names(sample)
+        assert caller.name == ("even", "odd")[int(made.name[5:]) % 2]
+    assert len({names(sample)[3] for sample in samples}) > 250
+
+
+def test_a_stack_past_the_limit_keeps_its_leaf_end(scene):
+    samples = scene("deep", 0.3).under("spin")
+    assert {sample.cut for sample in samples} == {"too deep"}
+    assert all(set(names(s)[:-1]) == {"descend"} and len(names(s)) >= 500 for s in samples)
+
+
+def test_garbage_gives_no_name(scene):
+    samples = scene("garbage").under("spin")
+    assert samples.share(lambda sample: names(sample)[2] == UNKNOWN) > 0.8
+    assert {tuple(names(sample)[:2]) for sample in samples} == {("<module>", "garbage")}
+
+
+def test_a_script_that_runs_for_a_second_is_readable(record, indexed, python):
+    script = "import time\ndef work():\n while time.process_time() < 1: pass\nwork()"
+    profile = record("--", *indexed(python), "-c", script, frequency=99)
+    assert profile.share(lambda sample: names(sample) == ["<module>", "work"]) > 0.7
+
+
+def test_runtimes_can_be_switched_off(record):
+    profile = record("--runtimes", "none", "--", SYSTEM_PYTHON, SCENES, "spin", 0.2)
+    assert not any(map(names, profile))
+    assert profile.under("_PyEval_EvalFrameDefault").total > 50
+
+
+def test_libpython_in_a_stripped_program(record, build, indexed, tmp_path):
+    library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
+    program = build("python/embedding.c", library, "-s", name="accounting")
+    assert_chain_is_exact(record("--", *indexed(program), CHAIN, tmp_path / "levels.py", 0.7))
+
+
+def test_renamed_in_a_container(record, indexed, tmp_path):
+    copy = shutil.copy(SYSTEM_PYTHON, tmp_path / "billing")
+    indexed(copy)
+    with cgroup_tree() as tree:
+        script = "PYTHONHOME=/usr /app/billing /app/chain.py /dev/shm/levels.py 0.7"
+        files = {"/app/billing": copy, "/app/chain.py": CHAIN}
+        command = make_bundle(tmp_path, files, script, f"{tree}/one")
+        library = sysconfig.get_path("stdlib")
+        spec = json.loads((tmp_path / "config.json").read_text())
+        spec["mounts"].append({"destination": library, "source": library, "options": ["bind", "ro"]})
+        (tmp_path / "config.json").write_text(json.dumps(spec))
+        assert_chain_is_exact(record("--", *command))
+
+
+APPLICATION = """
+import time
+def render():
+    end = time.thread_time() + 0.05
+    while time.thread_time() < end:
+        pass
+def application(environment, start):
+    render()
+    start("200 OK", [])
+    return [b"done"]
+"""
+
+
+def test_uwsgi_workers(start_record, spawn, tmp_path):
+    (tmp_path / "shop.py").write_text(APPLICATION)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port, number = listener.getsockname()[1], listener.fileno()
+        flags = f"--plugin python3 --master --processes 2 --threads 2 --http-socket fd://{number}"
+        server = spawn(
+            "uwsgi", *flags.split(), "--wsgi-file", tmp_path / "shop.py", pass_fds=[number]
+        )
+
+    def ask():
+        return urllib.request.urlopen(f"http://127.0.0.1:{port}/", timeout=60).read() == b"done"
+
+    wait_until(ask, "uWSGI")
+    # The first run leaves the files indexed.
+    for requests in (4, 30):
+        recording = start_record("--pid", server.pid)
+        assert all(ask() for _ in range(requests))
+        profile = recording.stop()
+
+    def is_in_place(sample):
+        return re.search(r"uwsgi_request_wsgi;.*application;render", ";".join(sample.user))
+
+    assert profile.share(is_in_place) > 0.6, profile.describe()
+
+
+@pytest.mark.parametrize(
+    ("version", "notice"),
+    [
+        ("0x036300f0", "is Python 3.99, and wick reads the releases from 3.8 to 3.14"),
+        ("0x030e00a1", "is a preview of Python 3.14"),
+        ("0x030b00f0", "is a build of Python 3.11 whose layout is not the usual one"),
+        ("0x030d00f0", "is a build of Python 3.13 whose layout is not the usual one"),
+    ],
+)
+def test_unknown_build_keeps_native_frames_and_gets_one_notice(record, build, version, notice):
+    program = build("python/impostor.c", f"-DVERSION={version}", "-rdynamic")
+    profile = record("--", "sh", "-c", f"{program} & {program}; wait; {program}")
+    assert profile.log.count(notice) == 1, profile.log
+    samples = profile.under("PyEval_EvalCode")
+    assert samples.total > 300
+    assert samples.whole_share > 0.99
