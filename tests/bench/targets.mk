@@ -4,3 +4,10 @@ bench:
 	$(QUIET)tools/packages install build bench
 	$(QUIET)$(SUBMAKE) all linked-tools
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/compare.py $(ARGS)
+
+.PHONY: bench-python
+
+bench-python:
+	$(QUIET)tools/packages install build bench lint
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/python_cost.py $(ARGS)

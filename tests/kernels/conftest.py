@@ -13,6 +13,7 @@ from machines import ARM64, Architecture, Kernel, selected_kernels
 from qemu import Guest, Machine
 from recording import record
 
+INTERPRETERS = ("python3",)
 KERNEL_TROUBLE = re.compile(r"BUG:|WARNING: CPU|Oops|soft lockup|detected stall")
 
 
@@ -29,7 +30,7 @@ def build_workloads(architecture: Architecture, folder: Path) -> None:
 @pytest.fixture(scope="session", params=selected_kernels(), ids=lambda kernel: kernel.name)
 def machine(request: Any) -> Machine:
     kernel: Kernel = request.param
-    return Machine(kernel, build_wick(kernel.architecture))
+    return Machine(kernel, build_wick(kernel.architecture), packages=INTERPRETERS)
 
 
 @pytest.fixture(scope="session")
