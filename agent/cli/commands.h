@@ -4,6 +4,7 @@
 int agent_main(int argc, char **argv);
 int record_main(int argc, char **argv);
 int query_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
 int check_main(int argc, char **argv);

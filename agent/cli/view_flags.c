@@ -52,7 +52,7 @@ static int set_profile_type(const struct flag *flag, const char *text, void *fie
 							: flag_set_text(flag, text, field);
 }
 
-static int set_sort(const struct flag *flag, const char *text, void *field)
+int flag_set_sort(const struct flag *flag, const char *text, void *field)
 {
 	int choice = flag_choose(flag, text, (const char *const[]){ "flat", "cum", NULL });
 	*(enum sort_order *)field = choice == 1 ? SORT_CUMULATIVE : SORT_FLAT;
@@ -132,7 +132,7 @@ const struct flag view_flags[] = {
 	{ "by", 0, "function|line|file|module|LABEL",
 	  "what a row or a frame stands for (default function)", flag_set_text, AT(options.by) },
 	{ "sort", 0, "flat|cum", "by a function's own cost (the default), or with all it calls",
-	  set_sort, AT(options.sort) },
+	  flag_set_sort, AT(options.sort) },
 	{ "rows", 'n', "N", "show this many functions (default 30; 0 for all)", flag_set_count,
 	  AT(options.max_rows), 0, UINT32_MAX },
 	{ "calls", 0, "REGEX", "show the callers and callees of the functions that match",
