@@ -26,7 +26,9 @@ def assert_refused(result, status, *phrases):
         assert phrase in errors[0]
 
 
-@pytest.mark.parametrize("command", [[], ["agent"], ["record"], ["report"], ["check"]], ids=str)
+@pytest.mark.parametrize(
+    "command", [[], ["agent"], ["record"], ["top"], ["report"], ["diff"], ["check"]], ids=str
+)
 def test_help_has_examples(command):
     result = run(WICK, *command, "--help")
     assert result.returncode == 0

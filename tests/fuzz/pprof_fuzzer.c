@@ -1,7 +1,7 @@
 /* Whatever decodes can be shown in every view, and encodes to something that decodes alike. */
 #include "fuzz.h"
 #include "profile/pprof.h"
-#include "view/view.h"
+#include "views.h"
 
 FUZZ(data, size)
 {
@@ -14,7 +14,6 @@ FUZZ(data, size)
 	pprof_encode(profile, &out);
 	require(!pprof_decode(out.data, out.len, &again, &problem));
 	require(profile_nr_samples(again) == profile_nr_samples(profile));
-	view_table(profile, &(struct view_options){ 0 }, &out);
-	view_folded(profile, &(struct view_options){ 0 }, &out);
+	show_in_every_view(profile);
 	return 0;
 }

@@ -16,6 +16,12 @@ GO_SOURCE = """package main
 import ("os"; "runtime/pprof")
 func main() { pprof.Lookup("goroutine").WriteTo(os.Stdout, 0) }
 """
+FOLDED = "# a note\r\nmain;a b_[j];read_[k] 12\r\n{main};<\u00e9>\t3.0\n"
+SPEEDSCOPE = """{"shared": {"frames": [{"name": "p", "wick": "process"}, {"name": "a", "file": "f",
+"line": 3}, {"name": "k", "wick": "kernel"}]}, "profiles": [{"type": "sampled", "name": "one",
+"unit": "seconds", "samples": [[0, 1], [1, 2]], "weights": [1, 0.5], "wick": {"type": "cpu",
+"period": 10, "duration_ns": 5}}, {"type": "evented", "name": "two", "unit": "nanoseconds",
+"events": [{"type": "O", "frame": 1, "at": 0}, {"type": "C", "frame": 1, "at": 7}]}]}"""
 CONFIG = """x-a: &a {zone: b}
 labels: {<<: [*a], c: !!str 1}
 pyroscope: {url: "http://a:1", header: ["A: b"], token_file: t}
@@ -96,6 +102,8 @@ def main(folder: Path, scratch: Path) -> None:
         "index": [merged_index(files[4], scratch / "cache")],
         "demangle": [name.encode() for name in names],
         "pprof": [gzip.decompress(subprocess.check_output([dumper]))],
+        "folded": [FOLDED.encode("utf-8-sig"), FOLDED.encode("utf-16")],
+        "speedscope": [SPEEDSCOPE.encode()],
         "proc": [
             b"5600a000-5600b000 r-xp 00002000 fe:00 1234    /usr/bin/a b (deleted)",
             b"loop 32768 0 - Live 0xffffffffc0000000\nffffffffc0000000 8000 loop ab\n",
