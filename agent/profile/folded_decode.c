@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/noise.h"
 #include "profile/readers.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -28,7 +29,6 @@ struct folded_reader {
 	VEC(uint32_t) locations;
 	VEC(uint32_t) stack;
 	size_t nr_stacks, nr_with_two_numbers;
-	int64_t common_divisor;
 };
 
 static void folded_reader_drop(struct folded_reader *reader)
@@ -117,16 +117,6 @@ static uint32_t add_stack(struct folded_reader *reader, struct span frames)
 	return profile_add_stack(reader->profile, reader->stack.items, reader->stack.len);
 }
 
-static int64_t greatest_divisor(int64_t a, int64_t b)
-{
-	while (b) {
-		int64_t rest = a % b;
-		a = b;
-		b = rest;
-	}
-	return a;
-}
-
 /* NULL, or what is wrong with the line. */
 static const char *read_line(struct folded_reader *reader, struct span line)
 {
@@ -153,7 +143,6 @@ static const char *read_line(struct folded_reader *reader, struct span line)
 	struct sample sample = { add_stack(reader, line),
 				 profile_add_label_set(reader->profile, NULL, 0) };
 	profile_add_sample(reader->profile, sample, &value);
-	reader->common_divisor = greatest_divisor(value, reader->common_divisor);
 	reader->nr_stacks++;
 	reader->nr_with_two_numbers +=
 		parse_number(take_last_word(&line), &other) && span_len(line);
@@ -188,8 +177,9 @@ int folded_decode(const char *text, size_t len, const struct folded_unit *unit,
 		return -EBADMSG;
 	}
 	/* Times that are all multiples of one step came from sampling at that step. */
-	if (unit != folded_units && (double)reader.common_divisor > 100 * unit->scale)
-		profile_set_period(reader.profile, unit->type, unit->unit, reader.common_divisor);
+	int64_t step = profile_common_divisor(reader.profile, 0);
+	if (unit != folded_units && (double)step > 100 * unit->scale)
+		profile_set_period(reader.profile, unit->type, unit->unit, step);
 	*ret = MOVE(reader.profile);
 	return 0;
 }

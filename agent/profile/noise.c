@@ -51,6 +51,19 @@ static bool is_pair(const struct profile *profile, int count)
 	return profile->nr_types == 2 || owner_of(profile, count) == owner_of(profile, count + 1);
 }
 
+int64_t profile_common_divisor(const struct profile *profile, unsigned type)
+{
+	int64_t divisor = 0;
+	for (uint32_t sample = 0; sample < profile_nr_samples(profile) && divisor != 1; sample++) {
+		for (int64_t other = MAX(profile_values(profile, sample)[type], 0); other;) {
+			int64_t rest = divisor % other;
+			divisor = other;
+			other = rest;
+		}
+	}
+	return divisor;
+}
+
 static void find_periods(struct noise_model *model)
 {
 	const struct profile *profile = model->profile;
@@ -63,6 +76,8 @@ static void find_periods(struct noise_model *model)
 	else if (model->size >= 0 && model->count >= 0 && profile->period &&
 		 strcmp(unit_of(profile, model->size), "bytes") == 0)
 		model->size_period = USUAL_HEAP_PERIOD;
+	else if (model->size < 0 && profile->period)
+		model->count_period = (double)profile_common_divisor(profile, model->count);
 }
 
 struct noise_model noise_model_of(const struct profile *profile)
@@ -84,7 +99,11 @@ struct noise_model noise_model_of(const struct profile *profile)
 		model.is_uniform =
 			shown == model.samples || strcmp(name_of(profile, shown), "cpu") == 0;
 	} else {
-		model.is_uniform = model.size < 0 || (model.count < 0 && model.size_period > 0);
+		/* Waits of a period or more are taken at their own length. */
+		bool is_wait =
+			owner_of(profile, shown) && strcmp(name_of(profile, shown), "cpu") != 0;
+		model.is_uniform =
+			model.size < 0 || (model.count < 0 && model.size_period > 0 && !is_wait);
 	}
 	return model;
 }

@@ -26,6 +26,9 @@ struct noise_model {
 	bool is_uniform;		  /* Every draw weighs the same. */
 };
 
+/* Where no period is stated, the largest that the values allow; zero if there are none. */
+int64_t profile_common_divisor(const struct profile *profile, unsigned type);
+
 struct noise_model noise_model_of(const struct profile *profile);
 struct mass mass_of_sample(const struct noise_model *model, uint32_t sample);
 struct mass mass_of_profile(const struct profile *profile);

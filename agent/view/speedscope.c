@@ -103,7 +103,9 @@ static void append_profile(const struct profile *profile, const char *side, stru
 	describe_basis(profile, &basis);
 	append_json(out, json_string(side ?: basis.data), 0);
 	buffer_append_text(out, ",\"wick\":");
-	double period = fmin(mass_grain(mass_of_profile(profile)), 0x1p62);
+	struct noise_model model = noise_model_of(profile);
+	double period = model.count < 0 ? model.size_period : 0;
+	period = fmin(period > 0 ? period : mass_grain(mass_of_profile(profile)), 0x1p62);
 	append_json(out,
 		    json_pack("{ss sI sI sI}", "type", shown_type(profile), "period",
 			      (json_int_t)llround(period), "time_ns", (json_int_t)profile->time_ns,

@@ -89,6 +89,7 @@ static const struct world {
 	{ "rates", TICKS, 100, { 1000, 4000 }, DIFF_ABSOLUTE },
 	{ "waits of skewed lengths", WAITS, 40, { 2000, 2000 } },
 	{ "rates of waits", WAITS, 40, { 1000, 4000 }, DIFF_ABSOLUTE },
+	{ "waits sampled at twice the stated period", SAMPLED_WAITS, 40, { 2000, 2000 } },
 	{ "waits with no count", UNCOUNTED_WAITS, 40, { 2000, 2000 } },
 	{ "allocations of 16 bytes to 32 MiB", ALLOCATIONS, 44, { 2000, 2000 } },
 	{ "rates of allocation", ALLOCATIONS, 44, { 2000, 4000 }, DIFF_ABSOLUTE },
@@ -102,9 +103,10 @@ static struct profile *new_profile(enum kind kind)
 	} else if (kind == WAITS) {
 		profile_add_type(profile, "contentions", "count");
 		profile_add_type(profile, "delay", "nanoseconds");
-	} else if (kind == UNCOUNTED_WAITS) {
+	} else if (kind != ALLOCATIONS) {
 		profile_add_type(profile, "offcpu", "nanoseconds");
-		profile_set_period(profile, "offcpu", "nanoseconds", 1);
+		profile_set_period(profile, "offcpu", "nanoseconds",
+				   kind == SAMPLED_WAITS ? 10000000 : 1);
 	} else {
 		profile_add_type(profile, "alloc_objects", "count");
 		profile_add_type(profile, "alloc_space", "bytes");
@@ -141,6 +143,8 @@ static struct profile *simulate(const struct world *world, int side, double boos
 			double objects = count / -expm1(-size / HEAP_PERIOD);
 			values[0] = llround(objects);
 			values[1] = llround(objects * size);
+		} else if (world->kind == SAMPLED_WAITS) {
+			values[0] *= 20000000;
 		} else if (world->kind != TICKS) {
 			for (unsigned i = 0; i < count; i++)
 				values[1] +=
@@ -217,7 +221,7 @@ TEST(each_type_of_a_mixed_recording_has_its_own_count)
 		{ "contentions", "count" },   { "delay", "nanoseconds" },
 		{ "alloc_objects", "count" }, { "alloc_space", "bytes" },
 	};
-	static const double draws[] = { 7, 7, 900, 30, 2, 2, 10, 10 };
+	static const double draws[] = { 7, 7, 5, 30, 2, 2, 10, 10 };
 	CLEANUP(profile_drop) struct profile *profile = profile_new();
 	for (size_t i = 0; i < ARRAY_LEN(types); i++)
 		profile_add_type(profile, types[i][0], types[i][1]);
@@ -225,6 +229,8 @@ TEST(each_type_of_a_mixed_recording_has_its_own_count)
 	add_function(
 		profile, 0,
 		(int64_t[]){ 7, 70000000, 900, 300000000, 2, 5000000000, 81920, 10 * HEAP_PERIOD });
+	/* Faults in multiples of 300 may have been sampled one in 300. */
+	add_function(profile, 1, (int64_t[8]){ [2] = 600 });
 	for (unsigned i = 0; i < ARRAY_LEN(types); i++) {
 		profile->default_type = i;
 		assert_float_equal(mass_of_profile(profile).draws, draws[i], 0.01);
