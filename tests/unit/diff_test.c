@@ -72,6 +72,7 @@ TEST(poisson_ends_are_those_of_the_tables)
 enum kind {
 	TICKS,
 	WAITS,
+	SAMPLED_WAITS,
 	UNCOUNTED_WAITS,
 	ALLOCATIONS
 };
