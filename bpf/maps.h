@@ -44,6 +44,7 @@ struct slot {
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct miss_record miss;
 	struct piece_record piece;
+	__u64 is_urgent; /* The stack has frames whose names will not keep. */
 };
 _Static_assert(sizeof(struct slot) <= 32768, "every possible CPU pays for a slot");
 
@@ -85,6 +86,7 @@ struct thread_note {
 MAP(runtimes, BPF_MAP_TYPE_HASH, struct process_id, struct runtime_info, 0);
 MAP(seen_code, BPF_MAP_TYPE_ARRAY, __u32, struct seen_code, 0);
 MAP(thread_notes, BPF_MAP_TYPE_ARRAY, __u32, struct thread_note, 0);
+MAP(code_hints, BPF_MAP_TYPE_ARRAY, __u32, __u64, 0);
 
 struct counts_map {
 	__uint(type, BPF_MAP_TYPE_HASH);

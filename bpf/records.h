@@ -96,6 +96,7 @@ struct piece_record {
 
 #define NR_SEEN_CODE 32768
 #define NR_THREAD_NOTES 2048
+#define NR_CODE_HINTS 8192
 
 #define MAX_CGROUP_NAMES 16
 #define CGROUP_NAME_SIZE 256
@@ -195,6 +196,7 @@ struct settings {
 
 /* Shared memory, which the agent writes with no system call. */
 struct control {
+	__u64 hastened_ns; /* When a stack last woke the agent for its names. */
 	__u64 own_cgroup_id;
 	__u32 has_dropped_processes;
 	__u32 paused_types;

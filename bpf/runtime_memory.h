@@ -5,6 +5,7 @@
 #include "bpf/unwind/hash.h"
 
 #define WALK_HAS_RUNTIME(kind) (settings.runtimes >> (kind) & 1)
+#define WALK_IS_LATE false
 
 /* At most the size of the walk's scratch area, for which @to must have room. */
 INLINE_FUNCTION bool walk_copy(struct walk *walk, void *to, __u64 size, __u64 address)
@@ -52,6 +53,18 @@ GLOBAL_FUNCTION int walk_is_new_code(walk_slot index, __u64 code, __u32 detail)
 					     .detail = detail,
 					     .runtime = runtime->serial };
 	return true;
+}
+
+INLINE_FUNCTION void walk_hasten_if_new(walk_slot index, struct walk *walk, struct frame frame)
+{
+	if (walk_is_new_code(index, frame.code, frame.detail + frame.extra * 0x85ebca6bU))
+		slot_of(walk)->is_urgent = true;
+}
+
+INLINE_FUNCTION __u64 *walk_code_hint(struct walk *walk, __u64 key)
+{
+	__u32 place = hash_mix(walk->runtime.serial, key) % NR_CODE_HINTS;
+	return bpf_map_lookup_elem(&code_hints, &place);
 }
 
 INLINE_FUNCTION bool send_piece(const struct slot *slot, __u64 size, const __u64 room)

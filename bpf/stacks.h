@@ -4,6 +4,7 @@
 #include "bpf/walkers.h"
 
 #define MAX_KERNEL_FRAMES (STACK_BLOCK_SIZE / 8)
+#define HASTENING_INTERVAL_NS 20000000
 
 INLINE_FUNCTION void begin_stack(struct walk *walk, __u32 max_frames)
 {
@@ -11,6 +12,7 @@ INLINE_FUNCTION void begin_stack(struct walk *walk, __u32 max_frames)
 	walk->max_frames = max_frames;
 	walk->hash = settings.hash_seed;
 	slot_of(walk)->stack.runtime = 0;
+	slot_of(walk)->is_urgent = false;
 }
 
 INLINE_FUNCTION __u64 ring_used(void)
@@ -22,6 +24,14 @@ INLINE_FUNCTION __u64 ring_used(void)
 INLINE_FUNCTION __u64 wake_flag(void)
 {
 	return ring_used() > settings.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+INLINE_FUNCTION __u64 stack_wake_flag(const struct slot *slot)
+{
+	if (!slot->is_urgent || slot->value.last_ns - control.hastened_ns < HASTENING_INTERVAL_NS)
+		return wake_flag();
+	control.hastened_ns = slot->value.last_ns;
+	return BPF_RB_FORCE_WAKEUP;
 }
 
 GLOBAL_FUNCTION __u64 finish_stack(walk_slot index, __u32 end)
@@ -45,7 +55,7 @@ GLOBAL_FUNCTION __u64 finish_stack(walk_slot index, __u32 end)
 	slot->stack.nr_frames = nr_frames;
 	slot->stack.end = end;
 	__u64 size = sizeof(slot->stack) + nr_frames * sizeof(struct frame);
-	if (bpf_ringbuf_output(&records, &slot->stack, size, wake_flag()))
+	if (bpf_ringbuf_output(&records, &slot->stack, size, stack_wake_flag(slot)))
 		return STACK_ID_LOST;
 	*sent = mark;
 	return id;

@@ -9,7 +9,7 @@ struct host_slot {
 	struct walk walk;
 	struct late_walk *late;
 	struct code_lookup code;
-	__u64 thread_note;
+	__u64 thread_note, code_hint;
 };
 
 typedef struct host_slot *walk_slot;
@@ -69,6 +69,7 @@ static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
 }
 
 #define WALK_HAS_RUNTIME(kind) true
+#define WALK_IS_LATE true
 
 static bool walk_copy(struct walk *walk, void *to, __u64 size, __u64 address)
 {
@@ -89,6 +90,15 @@ static __u64 walk_seed(const struct walk *walk)
 static __u64 *walk_thread_note(struct walk *walk)
 {
 	return &CONTAINER_OF(walk, struct host_slot, walk)->thread_note;
+}
+
+static __u64 *walk_code_hint(struct walk *walk, __u64 key)
+{
+	return &CONTAINER_OF(walk, struct host_slot, walk)->code_hint;
+}
+
+static void walk_hasten_if_new(walk_slot slot, struct walk *walk, struct frame frame)
+{
 }
 
 /* Names come from the process itself. */

@@ -119,6 +119,8 @@ static void size_maps(struct sampler *sampler)
 		{ bpf->maps.runtimes, settings->runtimes ? layout->max_processes : 1 },
 		{ bpf->maps.seen_code, settings->runtimes ? NR_SEEN_CODE / 2 : 1 },
 		{ bpf->maps.thread_notes, settings->runtimes ? NR_THREAD_NOTES : 1 },
+		{ bpf->maps.code_hints,
+		  settings->runtimes >> RUNTIME_JAVASCRIPT & 1 ? NR_CODE_HINTS : 1 },
 		{ bpf->maps.chunk_places, layout->max_chunks },
 		{ bpf->maps.chunk_cells, MAX(layout->nr_cells, 1) },
 		{ bpf->maps.counts_even, layout->max_counts },

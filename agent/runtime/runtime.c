@@ -4,6 +4,7 @@
 
 const struct runtime *const runtimes[NR_RUNTIMES] = {
 	[RUNTIME_PYTHON] = &python_runtime,
+	[RUNTIME_JAVASCRIPT] = &v8_runtime,
 };
 
 int attach_refuse(struct attach_request *request, const char *format, ...)

@@ -24,7 +24,8 @@ struct attachment {
 struct attach_request {
 	struct target_memory memory;
 	struct clues clues;
-	uint64_t bias; /* From the file's addresses to the process's. */
+	uint64_t bias;	       /* From the file's addresses to the process's. */
+	uint64_t code_address; /* Of the file's first byte. */
 	char problem[160];
 };
 
@@ -48,6 +49,7 @@ struct runtime {
 /* By enum runtime_kind, with NULL for RUNTIME_NONE. */
 extern const struct runtime *const runtimes[NR_RUNTIMES];
 extern const struct runtime python_runtime;
+extern const struct runtime v8_runtime;
 
 /* The text follows "FILE is ", as in "Python 2.7, and wick reads 3.8 to 3.14". */
 PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *format, ...);

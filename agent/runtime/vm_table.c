@@ -179,6 +179,8 @@ static void start_attach(struct vm_table *table, struct vm *vm)
 		.request.bias =
 			region->start - binary_mapped_address(region->binary, region->offset,
 							      region->end - region->start),
+		.request.code_address = (uint64_t)binary_first_chunk_id(region->binary)
+					<< CHUNK_SHIFT,
 		.result = vm->attachment,
 	};
 	binary_copy_clues(region->binary, &attach->request.clues);

@@ -2,6 +2,7 @@
 /* Leads the driver to the walker of the process's runtime. A new runtime is a case here. */
 #pragma once
 #include "bpf/runtimes/python.h"
+#include "bpf/runtimes/v8.h"
 
 #define RUNTIME_IS(walk, wanted) (WALK_HAS_RUNTIME(wanted) && (walk)->runtime.kind == (wanted))
 
@@ -10,6 +11,8 @@ WALK_INLINE bool runtime_begin(walk_slot slot, struct walk *walk)
 {
 	if (RUNTIME_IS(walk, RUNTIME_PYTHON))
 		return python_begin(slot);
+	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
+		return v8_begin(slot);
 	return false;
 }
 
@@ -28,12 +31,16 @@ WALK_INLINE int runtime_step(walk_slot slot, struct walk *walk)
 {
 	if (RUNTIME_IS(walk, RUNTIME_PYTHON))
 		return python_step(slot);
+	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
+		return v8_step(slot);
 	return WALK_UNSUPPORTED;
 }
 
 WALK_INLINE bool runtime_claims(const struct walk *walk)
 {
 	const struct runtime_info *runtime = &walk->runtime;
+	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
+		return v8_builtin_at(walk, walk->state.pc) != 0;
 	return runtime->kind && (range_holds(&runtime->claims[0], walk->state.pc) ||
 				 range_holds(&runtime->claims[1], walk->state.pc));
 }

@@ -2,6 +2,7 @@
 /* What the agent tells the walkers of the language runtime in one process. */
 #pragma once
 #include "bpf/runtimes/python_layout.h"
+#include "bpf/runtimes/v8_layout.h"
 
 enum runtime_kind {
 	RUNTIME_NONE,
@@ -36,7 +37,10 @@ struct runtime_info {
 	__u16 kind;   /* enum runtime_kind */
 	__u16 traits;
 	struct address_range claims[2]; /* Code whose frames its own walker takes. */
+	/* And these code pages, wherever they are mapped. */
+	__u32 first_claimed_page, nr_claimed_pages;
 	union {
 		struct python_layout python;
+		struct v8_layout v8;
 	};
 };

@@ -8,6 +8,9 @@
  *   walk_is_new_code(slot, code, detail)   true about once for each, and makes it the subject of:
  *   walk_send(slot, tag, at, size)    copies memory to the agent, so that names can be had from it
  *                                     when the code or the process is gone; tag 0 must come first
+ *   walk_code_hint(walk, key)         a word for where code starts; any other walk may change it
+ *   walk_hasten_if_new(slot, walk, frame)   wakes the agent if it has yet to name this frame
+ *   WALK_IS_LATE                      true if the process has run on since the sample
  *   WALK_HAS_RUNTIME(kind)            false if the runtime is switched off
  */
 #pragma once

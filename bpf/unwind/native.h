@@ -202,6 +202,9 @@ WALK_INLINE int native_step(walk_slot slot, struct walk *walk)
 	if (!walk->code_page && walk->rule.kind == RULE_NONE && walk->runtime.kind &&
 	    walk->runtime.traits & RUNTIME_CLAIMS_ANONYMOUS)
 		return WALK_CLAIMED;
+	if (walk->runtime.kind &&
+	    walk->code_page - walk->runtime.first_claimed_page < walk->runtime.nr_claimed_pages)
+		return WALK_CLAIMED;
 	if (walk->rule.flags & RULE_ENTERED_BY_RETURN && !state->interrupted) {
 		state->interrupted = true;
 		return WALK_GOES_ON;

@@ -98,6 +98,7 @@ struct walk {
 	struct runtime_info runtime;
 	union {
 		struct python_cursor python;
+		struct v8_cursor v8;
 	} cursor;
 	__u64 scratch[SCRATCH_WORDS];
 };

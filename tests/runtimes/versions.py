@@ -32,4 +32,8 @@ VERSIONS = [
     Version("java-system", "", "/usr/bin/java"),
     # Node.js
     Version("node-system", "", "/usr/bin/node"),
+    Version("node-18", "nodejs=18", "bin/node"),
+    Version("node-20", "nodejs=20", "bin/node"),
+    Version("node-22", "nodejs=22", "bin/node"),
+    Version("node-24", "nodejs=24", "bin/node"),
 ]

@@ -5,6 +5,7 @@
 
 static void (*const inspectors[])(struct inspection *inspection) = {
 	inspect_python,
+	inspect_v8,
 };
 
 void inspect_file(struct inspection *inspection)

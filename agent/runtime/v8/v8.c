@@ -1,0 +1,59 @@
+/* JavaScript in V8: turns the walker's frames into names, from the live heap. */
+#include "runtime/v8/build.h"
+#include "runtime/v8/frames.h"
+
+struct v8_state {
+	struct v8_build build;
+	struct v8_lines lines;
+};
+
+static int attach(struct attach_request *request, struct attachment *out)
+{
+	CLEANUP(memory_drop) struct v8_state *state = NEW(struct v8_state);
+	int err = v8_build_read(request, &state->build);
+	if (err)
+		return err;
+	out->info.v8 = state->build.layout;
+	/* Only what starts at a page can be mapped a second time. */
+	uint64_t offset = clues_get(&request->clues, "builtins_offset", 0);
+	out->info.first_claimed_page = code_page_of(request->code_address + offset);
+	out->info.nr_claimed_pages = offset % 4096 ? 0 : state->build.layout.builtins_size / 4096;
+	out->state = MOVE(state);
+	return 0;
+}
+
+static void free_state(void *opaque)
+{
+	struct v8_state *state = opaque;
+	v8_lines_drop(&state->lines);
+	free(state);
+}
+
+static bool describe(const struct attachment *attachment, struct target_memory *memory,
+		     struct frame frame, struct buffer *out)
+{
+	struct v8_state *state = attachment->state;
+	const struct v8_heap heap = { &state->build, memory };
+	uint64_t object = (frame.code & ~V8_TIER_MASK) + 1;
+	switch (frame.code & V8_TIER_MASK) {
+	case V8_FUNCTION:
+	case V8_INTERPRETED:
+	case V8_BASELINE:
+		return v8_describe_unoptimized(&heap, &state->lines, object, frame, out);
+	case V8_OPTIMIZED:
+		return v8_describe_optimized(&heap, &state->lines, object, frame, out);
+	case V8_REGEXP:
+		names_append(out, "(regular expression)", "", 0, 0);
+		return true;
+	default:
+		return false;
+	}
+}
+
+const struct runtime v8_runtime = {
+	.name = "javascript",
+	.traits = RUNTIME_CLAIMS_ANONYMOUS,
+	.attach = attach,
+	.describe = describe,
+	.free_state = free_state,
+};
