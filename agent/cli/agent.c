@@ -12,6 +12,7 @@
 #include "cli/reload.h"
 #include "collect/trigger.h"
 #include "export/shelf.h"
+#include "page/page.h"
 #include "service/notifier.h"
 #include "service/privileges.h"
 #include "status/routes.h"
@@ -101,15 +102,21 @@ static void log_start(const struct agent_settings *settings, const struct export
 		 data_dir ? data_dir : "memory");
 	VEC_EACH(outlet, &exporter->outlets)
 		log_info("%s", outlet_description(*outlet));
-	if (listener)
-		log_info("listening on http://%s", address_format(listener_address(listener)).text);
+	if (!listener)
+		return;
+	const union address *address = listener_address(listener);
+	const char *closed = access_why_closed(&settings->page, address);
+	log_info("listening on http://%s (%s)", address_format(address).text,
+		 closed ?: "open it in a browser for flame graphs");
 }
 
 static int sample_until_stopped(struct loop *loop, struct agent_settings *settings,
 				struct agent *agent)
 {
+	struct page page = PAGE_ON(settings->export.data_dir, agent->status.exporter);
 	const struct route_group routes[] = {
 		{ status_routes, &agent->status },
+		{ page_routes, &page, .holds_profiles = true },
 		{ 0 },
 	};
 	CLEANUP(listener_drop) struct listener *listener = NULL;

@@ -245,3 +245,14 @@ const char *selector_label(const struct selector *selector, size_t index)
 		       ? selector->matchers.items[index].name.data
 		       : NULL;
 }
+
+struct selector *selector_join(struct selector *selector, struct selector *more)
+{
+	if (!selector || !more)
+		return selector ?: more;
+	VEC_EACH(matcher, &more->matchers)
+		vec_push(&selector->matchers, *matcher);
+	vec_free(&more->matchers);
+	free(more);
+	return selector;
+}

@@ -17,3 +17,5 @@ DEFINE_DROP(selector)
 bool selector_matches(const struct selector *selector, const struct label_list *labels);
 /* The name that its condition number @index looks at; NULL past the last. */
 const char *selector_label(const struct selector *selector, size_t index);
+/* Adds the conditions of @more to @selector, which may be NULL, and returns it. Frees @more. */
+struct selector *selector_join(struct selector *selector, struct selector *more);

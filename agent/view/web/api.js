@@ -1,5 +1,8 @@
 // Asks the agent. docs/page.md describes these routes.
 
+const BUSY = 503;
+const BUSY_DELAYS = [200, 600, 2000];
+
 /** @typedef {Record<string, string>} Query Empty values are left out. */
 
 /**
@@ -24,9 +27,16 @@ export function apiAddress(route, query) {
  * @returns {Promise<Answer>}
  */
 export async function ask(address, signal) {
-  const response = await fetch(address, { signal }).catch(() => {
-    throw new Error("The agent does not answer. Is it still running?");
-  });
+  const send = () =>
+    fetch(address, { signal }).catch(() => {
+      throw new Error("The agent does not answer. Is it still running?");
+    });
+  let response = await send();
+  for (const delay of BUSY_DELAYS) {
+    if (response.status !== BUSY) break;
+    await new Promise((resume) => setTimeout(resume, delay));
+    response = await send();
+  }
   if (!response.ok) throw new Error((await response.text()).trim() || response.statusText);
   return response.json();
 }

@@ -2,7 +2,7 @@
 /** @import { Query } from "./api.js" */
 /** @import { NameList } from "./filter.js" */
 /** @import { Span } from "./format.js" */
-/** @import { ProfileData, SampleType } from "./profile.js" */
+/** @import { ProfileData } from "./profile.js" */
 /** @import { TimelineData } from "./timeline_drawing.js" */
 import { apiAddress, ask, Latest } from "./api.js";
 import { MAX_SERIES } from "./colours.js";
@@ -19,8 +19,8 @@ import { Timeline } from "./timeline.js";
 import { NOT_SPLIT, splitOptions, Views } from "./views.js";
 
 /**
- * @typedef {{name: string, sampleTypes: SampleType[], defaultType: number, startMs: number, endMs: number}} KeptType
- * @typedef {{host: string, nowMs: number, types: KeptType[]}} Overview
+ * @typedef {{name: string, values: string[], defaultValue: string, startMs: number, endMs: number}} KeptType
+ * @typedef {{host: string, nowMs: number, isKept: boolean, types: KeptType[]}} Overview
  */
 
 const RETRY_DELAY = 2 * SECOND;
@@ -130,6 +130,11 @@ export class HistoryPage {
       if (!this.compare.dropGuessForLabels()) this.renderType(overview, kept);
     } else if (problem) {
       this.views.tell("No history", problem);
+    } else if (overview && !overview.isKept) {
+      this.views.tell(
+        "This agent keeps no history",
+        "Its profiles go to a backend. Start it with --history to see them here too.",
+      );
     } else if (overview) {
       this.views.tell(
         "Waiting for the first profile",
@@ -145,10 +150,7 @@ export class HistoryPage {
    * @param {KeptType} kept
    */
   renderType({ types, nowMs }, kept) {
-    const { sampleTypes } = kept;
-    const value = (
-      sampleTypes.find(({ name }) => name === state.value) ?? sampleTypes[kept.defaultType]
-    ).name;
+    const value = kept.values.includes(state.value) ? state.value : kept.defaultValue;
     const period = timelinePeriod({ start: kept.startMs, end: kept.endMs }, nowMs);
     const by = currentSplit();
     this.scope = {
@@ -176,7 +178,7 @@ export class HistoryPage {
     );
     fillPicker(
       "value",
-      sampleTypes.map(({ name }) => [name, name]),
+      kept.values.map((name) => [name, name]),
       value,
     );
     fillPicker(
@@ -184,7 +186,7 @@ export class HistoryPage {
       splitOptions((this.labels.answer?.names ?? []).map(([name]) => name).sort(), by),
       by,
     );
-    element("value").hidden = sampleTypes.length < 2;
+    element("value").hidden = kept.values.length < 2;
     this.period.show(period, nowMs);
     this.compare.show(period);
     this.timeline.show(period, this.series.answer);

@@ -52,7 +52,11 @@ export function update(changes, step = "push") {
   Object.assign(state, changes);
   const pairs = STATE_KEYS.filter((key) => state[key]).map((key) => [key, state[key]]);
   const hash = `#${new URLSearchParams(pairs).toString().replaceAll("%3A", ":")}`;
-  if (hash !== (location.hash || "#")) history[`${step}State`](null, "", hash);
+  try {
+    if (hash !== (location.hash || "#")) history[`${step}State`](null, "", hash);
+  } catch {
+    // Safari refuses changes that come too fast. The next one makes up for it.
+  }
   announceState();
 }
 

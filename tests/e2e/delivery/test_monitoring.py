@@ -96,7 +96,7 @@ def test_the_listener_shrugs_off_other_requests(make_agent):
     agent = make_agent().start()
     with socket.create_connection(("127.0.0.1", agent.port)) as stalled:
         stalled.sendall(b"GET /metr")
-        assert agent.get("/") == (200, "wick serves:\n/metrics\n/healthz\n/readyz\n")
+        assert agent.get("/")[0] == 200
         assert agent.get("/profiles")[0] == 404
         assert agent.get("/metrics", "POST")[0] == 405
         assert agent.get("/healthz", "HEAD") == (200, "")

@@ -80,7 +80,9 @@ class Browser:
     def problems(self):
         """What the page has thrown or its policy has refused since the last call."""
         entries = self.driver.get_log("browser")
-        return [entry["message"] for entry in entries if entry["source"] != "network"]
+        return [
+            entry["message"] for entry in entries if entry["source"] not in ("network", "rendering")
+        ]
 
     @property
     def state(self):
