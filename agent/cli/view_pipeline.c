@@ -37,7 +37,13 @@ int view_open(struct view_settings *settings)
 		vec_push(&settings->output.paths, "-");
 		settings->output.format = settings->output.format ?: "table";
 	}
-	return outputs_open(&settings->output, &settings->outputs);
+	int status = outputs_open(&settings->output, &settings->outputs);
+	if (status || outputs_have_format(&settings->outputs, "table"))
+		return status;
+	if (options->list || (options->calls && !outputs_have_format(&settings->outputs, "json")))
+		log_warning("--%s changes only the table; to narrow other formats, give --focus",
+			    options->list ? "list" : "calls");
+	return EXIT_SUCCESS;
 }
 
 static int refuse_type(const struct profile *profile, const char *source, const char *wanted)

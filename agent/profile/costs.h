@@ -18,5 +18,5 @@ struct cost_table {
 /* With a @label, each row is one of its values, and flat is the same as cumulative. */
 struct cost_table cost_table_of(const struct profile *profile, const char *label);
 /* The order of `rows`. */
-int cost_row_compare(const void *a, const void *b);
+int cost_row_compare(const void *left, const void *right);
 void cost_table_drop(struct cost_table *table);

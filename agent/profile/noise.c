@@ -80,6 +80,19 @@ static void find_periods(struct noise_model *model)
 		model->count_period = (double)profile_common_divisor(profile, model->count);
 }
 
+static bool has_one_weight(const struct profile *profile, int count, int size)
+{
+	double least = INFINITY, most = 0;
+	for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++) {
+		const int64_t *values = profile_values(profile, sample);
+		if (values[count] > 0) {
+			least = fmin(least, (double)values[size] / (double)values[count]);
+			most = fmax(most, (double)values[size] / (double)values[count]);
+		}
+	}
+	return most <= 1.001 * least;
+}
+
 struct noise_model noise_model_of(const struct profile *profile)
 {
 	struct noise_model model = { profile, -1, -1, -1 };
@@ -96,8 +109,9 @@ struct noise_model noise_model_of(const struct profile *profile)
 	find_periods(&model);
 	if (model.count >= 0 && strcmp(name_of(profile, model.count), "samples") == 0) {
 		model.samples = model.count;
-		model.is_uniform =
-			shown == model.samples || strcmp(name_of(profile, shown), "cpu") == 0;
+		model.is_uniform = shown == model.samples ||
+				   strcmp(name_of(profile, shown), "cpu") == 0 ||
+				   has_one_weight(profile, model.samples, shown);
 	} else {
 		/* Waits of a period or more are taken at their own length. */
 		bool is_wait =

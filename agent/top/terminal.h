@@ -8,6 +8,9 @@
 enum key {
 	PRESSED_NOTHING = -1,
 	PRESSED_ESCAPE = 27,
+};
+
+enum named_key {
 	PRESSED_UP = 0x1000,
 	PRESSED_DOWN,
 	PRESSED_LEFT,

@@ -107,6 +107,9 @@ void view_table_diff(const struct diff *diff, const struct view_options *options
 	buffer_append_text(out, "\ntotal   ");
 	describe_change(diff->after, diff->total_measure, &diff->total, out);
 	buffer_append_text(out, "\n");
+	if (diff->options.measure == DIFF_PER_OPERATION)
+		buffer_format(out, "per     %.12g operations before, %.12g after\n",
+			      diff->options.operations[0], diff->options.operations[1]);
 	size_t nr_printed = print_changes(diff, options, options->sort, out);
 	if (!diff->options.label)
 		nr_printed += print_changes(

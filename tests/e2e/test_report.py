@@ -170,6 +170,21 @@ def test_speedscope_events_and_threads_are_read(tmp_path):
     assert costs(path, "--by=profile", unit=10**6) == {"one": (4, 4), "two": (10, 10)}
 
 
+def test_equal_weights_from_another_tool_count_as_plain_samples(tmp_path):
+    profile = {
+        "type": "sampled",
+        "unit": "seconds",
+        "samples": [[0], [1]] * 50,
+        "weights": [0.01] * 100,
+    }
+    path = tmp_path / "sampled.json"
+    path.write_text(
+        json.dumps({"shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": [profile]})
+    )
+    table = as_json("report", path)
+    assert (table["samples"], table["margin"]) == (100, pytest.approx(9.8, abs=0.01))
+
+
 def test_a_flame_graph_has_boxes_as_wide_as_their_cost(small):
     [graph] = graphs(printed("report", small, "--format=svg"))
     place = {name: (float(box["x"]), float(box["width"])) for name, box in graph.items()}
