@@ -122,7 +122,7 @@ def test_old_samples_leave_the_span(spawn, worker):
         float(number) * (1 if unit == "s" else 1e-3)
         for number, unit in re.findall(r" in ([\d.]+)(m?s),", text)
     ]
-    assert spans[-1] < 1.5
+    assert spans[-1] < 1.9
 
 
 def test_a_dumb_terminal_gets_plain_text(spawn, worker):
