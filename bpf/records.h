@@ -214,3 +214,11 @@ struct wait_control {
 	__u64 shortest_swept_ns; /* Zero while threads are only being adopted. */
 	__u64 untracked;	 /* Waits for which the table of threads had no room. */
 };
+
+struct thread_time {
+	__u32 pid; /* In the agent's PID namespace. */
+	__u32 tid; /* In the initial one. */
+	__u64 started_ns;
+	__u64 elapsed_ns, running_ns, runnable_ns;
+	char process_name[THREAD_NAME_SIZE];
+};

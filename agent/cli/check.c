@@ -26,7 +26,9 @@ static void print_program(const char *name, unsigned long instructions)
 static int try_sampling(uint32_t types)
 {
 	CLEANUP(sampling_options_drop)
-	struct sampling_options options = { .types = types, .frequency = TRIAL_FREQUENCY };
+	struct sampling_options options = { .types = types,
+					    .frequency = TRIAL_FREQUENCY,
+					    .times_threads = true };
 	vec_push(&options.pids, getpid());
 	CLEANUP(loop_drop) struct loop *loop = NULL;
 	CLEANUP(sampler_drop) struct sampler *sampler = NULL;

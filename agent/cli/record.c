@@ -12,6 +12,7 @@
 #include "cli/flags.h"
 #include "cli/outputs.h"
 #include "cli/summary.h"
+#include "cli/time_shares.h"
 #include "cli/totals.h"
 #include "collect/collector.h"
 #include "view/nameless.h"
@@ -51,6 +52,7 @@ struct recording {
 	bool command_runs, ended_command;
 
 	struct totals totals;
+	struct thread_time_list thread_times;
 };
 
 static void recording_drop(struct recording *recording)
@@ -63,6 +65,7 @@ static void recording_drop(struct recording *recording)
 	loop_free(recording->loop);
 	command_drop(&recording->command);
 	totals_drop(&recording->totals);
+	vec_free(&recording->thread_times);
 }
 
 static void stop(struct recording *recording)
@@ -169,6 +172,7 @@ static int start_recording(struct recording *recording, struct collector_options
 	(void)signal(SIGPIPE, SIG_IGN);
 	options->deliver = merge_window;
 	options->context = recording;
+	options->sampling.times_threads = log_enabled(LOG_LEVEL_INFO);
 	int err = loop_new(&recording->loop);
 	err = err ? err
 		  : signals_new(
@@ -205,6 +209,8 @@ static void run_to_end(struct recording *recording)
 		log_set_progress("naming frames (Ctrl-C to skip)");
 	}
 	collector_finish(recording->collector);
+	VEC_EACH(time, collector_thread_times(recording->collector))
+		vec_push(&recording->thread_times, *time);
 	collector_free(MOVE(recording->collector));
 	log_set_progress(NULL);
 }
@@ -214,7 +220,9 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 	struct profile *profile = recording->totals.profile;
 	const struct account *account = &recording->totals.account;
 	const char *cause =
-		"the target used too little CPU; record for longer, or raise --frequency";
+		recording->totals.types == TYPE_BIT(PROFILE_CPU)
+			? "the target used too little CPU; record for longer, raise --frequency, or see where it waits with --profile wall"
+			: "nothing that these types count has happened; record for longer";
 	if (account->filtered_late || account->lost[LOSS_LABELS_LATE])
 		cause = "nothing that ran passed the filter; record without it to see the labels";
 	if (!account_delivered(account))
@@ -222,6 +230,8 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 				   format_duration(profile->duration_ns).text, cause);
 	totals_annotate(&recording->totals);
 	print_summary(profile, account);
+	print_time_shares(&recording->thread_times, profile,
+			  account->filtered_late || account->lost[LOSS_LABELS_LATE]);
 	CLEANUP(nameless_notes_drop) struct nameless_notes notes = { 0 };
 	nameless_tell(&notes, profile,
 		      library_uses_debuginfod(&recording->settings->collector.naming));

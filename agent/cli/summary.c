@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "view/grouping.h"
 #include "view/view.h"
 
 #define TOP_FUNCTIONS 10
@@ -44,7 +45,17 @@ static void log_shortfalls(const struct account *account)
 			account->lost_records);
 }
 
-void print_summary(const struct profile *profile, const struct account *account)
+static void append_states(struct profile *profile, struct buffer *out)
+{
+	const char *type = profile_string(profile, profile->types[profile->default_type].type);
+	if (strcmp(type, "offcpu") != 0 && strcmp(type, "wall") != 0)
+		return;
+	CLEANUP(profile_drop) struct profile *grouped = group_frames(profile, LABEL_STATE);
+	buffer_append_text(out, "\n");
+	view_table_rows(grouped, &(struct view_options){ .by = LABEL_STATE }, out);
+}
+
+void print_summary(struct profile *profile, const struct account *account)
 {
 	double named = 100.0 * (double)account->named_frames / (double)MAX(account->frames, 1);
 	log_info("%" PRIu64
@@ -56,5 +67,6 @@ void print_summary(const struct profile *profile, const struct account *account)
 		return;
 	CLEANUP(buffer_drop) struct buffer table = { 0 };
 	view_table_rows(profile, &(struct view_options){ .max_rows = TOP_FUNCTIONS }, &table);
+	append_states(profile, &table);
 	file_write_all(STDERR_FILENO, table.data, table.len);
 }

@@ -2,4 +2,4 @@
 #include "collect/account.h"
 
 /* Tells, on standard error, what a recording caught and what it lacks. */
-void print_summary(const struct profile *profile, const struct account *account);
+void print_summary(struct profile *profile, const struct account *account);

@@ -34,6 +34,8 @@ struct collector {
 	struct cgroups *cgroups;
 	struct resolver_parts parts;
 	struct resolver *resolver;
+	struct thread_timer thread_timer;
+	struct thread_time_list thread_times;
 
 	struct stack_store stacks[2]; /* By the parity of the round, */
 	struct window *windows[2];    /* as is the window that the round belongs to. */
@@ -224,6 +226,7 @@ static void end_round(struct collector *collector, struct window *next)
 	process_table_forget(collector->parts.processes, ended_ns,
 			     ended_ns - MIN(ended_ns, collector->patience_ns));
 	cgroups_forget_idle(collector->cgroups);
+	thread_timer_drain(&collector->thread_timer);
 	collector->round_start_ns = ended_ns;
 }
 
@@ -339,6 +342,8 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 		MAX(layout->max_counts / 4 * SECOND / layout->rate, 20 * MILLISECOND);
 	loop_set_timer(collector->loop, &collector->window_timer, collector->window_due_ns);
 	loop_set_timer(collector->loop, &collector->tick, now);
+	if (options->times_threads)
+		thread_timer_start(&collector->thread_timer, sampler_programs(collector->sampler));
 	trigger_set_connect(sampler_triggers(collector->sampler), collector->loop,
 			    &collector->parts);
 	return collector_pause(collector, 0);
@@ -392,6 +397,7 @@ void collector_finish(struct collector *collector)
 	loop_cancel_timer(collector->loop, &collector->tick);
 	loop_cancel_timer(collector->loop, &collector->window_timer);
 	cpu_events_stop(collector->cpus);
+	thread_timer_stop(&collector->thread_timer, &collector->thread_times);
 	uint64_t end_ns = clock_now_ns();
 	struct trigger_set *running = sampler_triggers(collector->sampler);
 	struct drained_round open =
@@ -403,6 +409,11 @@ void collector_finish(struct collector *collector)
 	close_window(collector, end_ns);
 	while (collector->nr_closed)
 		loop_run_once(collector->loop);
+}
+
+const struct thread_time_list *collector_thread_times(const struct collector *collector)
+{
+	return &collector->thread_times;
 }
 
 void collector_stop_waiting(struct collector *collector)
@@ -417,6 +428,8 @@ void collector_free(struct collector *collector)
 		return;
 	if (collector->sampler)
 		trigger_set_drop(sampler_triggers(collector->sampler));
+	thread_timer_drop(&collector->thread_timer);
+	vec_free(&collector->thread_times);
 	resolver_free(collector->resolver);
 	for (struct window *window = collector->oldest, *next; window; window = next) {
 		next = window->next;

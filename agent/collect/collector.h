@@ -6,6 +6,7 @@
 #include "binary/library.h"
 #include "collect/account.h"
 #include "collect/options.h"
+#include "collect/thread_times.h"
 #include "labels/policy.h"
 #include "labels/workload.h"
 
@@ -44,6 +45,9 @@ void collector_await_process(struct collector *collector, pid_t pid);
 
 /* Stops sampling, and runs the loop until the last window is delivered. */
 void collector_finish(struct collector *collector);
+
+/* After that; empty unless the options asked for them. */
+const struct thread_time_list *collector_thread_times(const struct collector *collector);
 
 /* From now on windows are delivered with the tables and names that there are. */
 void collector_stop_waiting(struct collector *collector);

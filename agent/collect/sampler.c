@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "collect/host.h"
 #include "collect/targets.h"
+#include "collect/thread_times.h"
 
 /* A table of counts holds this long at the full rate; the collector drains before it is full. */
 #define COUNTS_SECONDS 14
@@ -243,6 +244,7 @@ int sampler_new(const struct sampling_options *options, struct sampler_listener 
 	if (!sampler->bpf)
 		return host_explain_load_failure(-errno);
 	size_maps(sampler);
+	thread_timer_prepare(sampler->bpf, options->times_threads);
 	err = trigger_set_prepare(
 		&sampler->triggers,
 		&(struct trigger_context){ options, sampler->bpf, &sampler->layout });
@@ -278,6 +280,11 @@ const struct sampler_layout *sampler_layout(const struct sampler *sampler)
 struct trigger_set *sampler_triggers(struct sampler *sampler)
 {
 	return &sampler->triggers;
+}
+
+struct sampler_bpf *sampler_programs(struct sampler *sampler)
+{
+	return sampler->bpf;
 }
 
 int sampler_enlist(struct sampler *sampler, const struct sampling_options *options,

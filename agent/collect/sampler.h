@@ -36,6 +36,7 @@ DEFINE_DROP(sampler)
 const struct sampler_layout *sampler_layout(const struct sampler *sampler);
 
 struct trigger_set *sampler_triggers(struct sampler *sampler);
+struct sampler_bpf *sampler_programs(struct sampler *sampler);
 
 /* Starts to follow forks, and lists the targets that are running now. */
 int sampler_enlist(struct sampler *sampler, const struct sampling_options *options,

@@ -62,6 +62,8 @@ static void group_samples(struct splitter *splitter)
 		splitter->first[set] = NONE;
 	}
 	for (uint32_t sample = profile_nr_samples(window); sample--;) {
+		if (!profile_values(window, sample)[splitter->type])
+			continue;
 		uint32_t *first =
 			&splitter->first[group_of[profile_sample(window, sample).label_set]];
 		splitter->next[sample] = *first;

@@ -11,3 +11,9 @@ bench-python:
 	$(QUIET)tools/packages install build bench lint
 	$(QUIET)$(SUBMAKE) all
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/python_cost.py $(ARGS)
+
+.PHONY: bench-waits
+bench-waits:
+	$(QUIET)tools/packages install build bench
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/waits.py $(ARGS)

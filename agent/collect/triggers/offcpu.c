@@ -20,6 +20,8 @@
 #define BELL_INTERVAL SECOND
 #define BELL_RECORD_SIZE 8
 #define BELL_SECONDS 4
+/* Beside the state, in the tag of a window's row. */
+#define SLEPT_THROUGH 0x100ULL
 
 struct offcpu {
 	struct trigger_context *context;
@@ -193,7 +195,9 @@ static void split(const struct count_key *key, const struct count_value *value,
 		  struct count_part parts[2])
 {
 	union wait_facts facts = { key->tag };
-	parts[0] = (struct count_part){ wait_state_of(facts), value->weight };
+	parts[0] = (struct count_part){
+		wait_state_of(facts) | (facts.slept_through ? SLEPT_THROUGH : 0), value->weight
+	};
 	parts[1] =
 		(struct count_part){ wait_state_of((union wait_facts){ .kind = facts.queue_kind }),
 				     value->events };
@@ -202,8 +206,9 @@ static void split(const struct count_key *key, const struct count_value *value,
 static bool classify(const struct sampling_options *options, const struct profile *profile,
 		     uint32_t stack, uint64_t *tag)
 {
-	*tag = wait_state_by_names(*tag, profile, stack);
-	return !(options->skipped_states >> *tag & 1);
+	bool slept_through = *tag & SLEPT_THROUGH;
+	*tag = wait_state_by_names(*tag & ~SLEPT_THROUGH, profile, stack);
+	return wait_state_is_wanted(*tag, slept_through, options);
 }
 
 static struct short_text label_text(uint64_t tag)

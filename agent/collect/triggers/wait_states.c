@@ -188,9 +188,17 @@ enum wait_state wait_state_by_names(enum wait_state state, const struct profile 
 	return state;
 }
 
-bool wait_state_may_be_idle(enum wait_state state)
+/* Whether a thread that has nothing to do would be in this state. */
+static bool may_be_idle(enum wait_state state)
 {
 	return state == STATE_SLEEP || state == STATE_NETWORK || state == STATE_PIPE ||
 	       state == STATE_CONDITION || state == STATE_POLL || state == STATE_CHILD ||
 	       state == STATE_OTHER;
+}
+
+bool wait_state_is_wanted(enum wait_state state, bool slept_through,
+			  const struct sampling_options *options)
+{
+	return !(options->skipped_states >> state & 1) &&
+	       !(options->skips_idle_threads && slept_through && may_be_idle(state));
 }

@@ -1,6 +1,7 @@
 /* The `state` label: why a thread was off its CPU. */
 #pragma once
 #include "bpf/wait_records.h"
+#include "collect/options.h"
 #include "profile/profile.h"
 
 enum wait_state {
@@ -27,5 +28,6 @@ enum wait_state wait_state_of(union wait_facts facts);
 /* The same once the stack has names: some locks look like any other futex to the kernel. */
 enum wait_state wait_state_by_names(enum wait_state state, const struct profile *profile,
 				    uint32_t stack);
-/* Whether a thread that has nothing to do would be in this state. */
-bool wait_state_may_be_idle(enum wait_state state);
+/* False if @options leave it out. @slept_through: its thread did not run at all in the window. */
+bool wait_state_is_wanted(enum wait_state state, bool slept_through,
+			  const struct sampling_options *options);

@@ -126,6 +126,14 @@ static void store_kernel_stack(struct stack_store *store, const struct waiting_t
 	stack_store_add(store, &record, frames);
 }
 
+static union wait_facts facts_of(const struct wait_sweep *sweep,
+				 const struct waiting_thread *thread)
+{
+	union wait_facts facts = { thread->key.tag };
+	facts.slept_through = thread->left_ns <= sweep->listed_before_ns;
+	return facts;
+}
+
 /* @stack is NULL if nothing of it has been read. */
 static void count_thread(const struct wait_sweep *sweep, const struct waiting_thread *thread,
 			 const struct still_stack *stack)
@@ -140,6 +148,7 @@ static void count_thread(const struct wait_sweep *sweep, const struct waiting_th
 	store_kernel_stack(&store, thread);
 	stack_store_add(&store, &record, stack->frames);
 	struct count_key key = thread->key;
+	key.tag = facts_of(sweep, thread).word;
 	key.kernel_stack = KERNEL_STACK;
 	key.user_stack = thread->state.pc ? USER_STACK : STACK_ID_NONE;
 	resolver_add(sweep->round.resolver, sweep->round.window, &store, &key, &thread->value,
@@ -147,17 +156,19 @@ static void count_thread(const struct wait_sweep *sweep, const struct waiting_th
 	window_account(sweep->round.window, &key)->taken++;
 }
 
-/* It did not run at all in the window, and waits as a thread without work would. */
-static bool is_idle(const struct wait_sweep *sweep, const struct waiting_thread *thread)
+/* A condition may yet turn out to be a lock, by the names of its frames. */
+static bool is_surely_left_out(const struct wait_sweep *sweep, const struct waiting_thread *thread)
 {
-	return thread->left_ns <= sweep->listed_before_ns &&
-	       wait_state_may_be_idle(wait_state_of((union wait_facts){ thread->key.tag }));
+	union wait_facts facts = facts_of(sweep, thread);
+	enum wait_state state = wait_state_of(facts);
+	return state != STATE_CONDITION &&
+	       !wait_state_is_wanted(state, facts.slept_through, sweep->context->options);
 }
 
 /* Counts, or leaves out, a thread whose stack need not be read. False for any other. */
 static bool settle_unread(struct wait_sweep *sweep, const struct waiting_thread *thread)
 {
-	if (sweep->context->options->skips_idle_threads && is_idle(sweep, thread)) {
+	if (is_surely_left_out(sweep, thread)) {
 		claim(sweep, thread);
 		return true;
 	}

@@ -28,7 +28,8 @@ def read_labels(pairs):
 def read_pprof(pairs, raw):
     labels = read_labels([(pair.name, pair.value) for pair in pairs])
     pprof = parse_pprof(raw.raw_profile)
-    assert pprof.string_table[0] == "" and pprof.period > 0 and pprof.duration_nanos > 0
+    assert pprof.string_table[0] == "" and pprof.duration_nanos > 0
+    assert pprof.period > 0 or not pprof.period_type.type, "only a period with no type may be zero"
     for table in (pprof.mapping, pprof.location, pprof.function):
         assert [entry.id for entry in table] == list(range(1, len(table) + 1)), "ids are positions"
     assert all(place.line and place.mapping_id <= len(pprof.mapping) for place in pprof.location)
@@ -65,7 +66,8 @@ class Store:
         pprof, profile = read_pprof(series.labels, *series.samples)
         assert profile.labels.pop("__delta__") == "false"
         self.apply_pyroscope_limits(profile, len(pprof.sample))
-        profile.stacks = in_samples(profile.stacks, pprof.period)
+        if profile.type.startswith("process_cpu:"):
+            profile.stacks = in_samples(profile.stacks, pprof.period)
         self.keep(profile)
 
     def parca(self, message):
@@ -86,7 +88,8 @@ class Store:
         (scope,) = resource.scope_profiles
         (sent,) = scope.profiles
         pairs = [(pair.key, pair.value.string) for pair in resource.resource.attributes]
-        assert "service.name" in dict(pairs) and sent.period > 0 and sent.duration > 0
+        assert "service.name" in dict(pairs) and sent.duration > 0
+        assert sent.period > 0 or not sent.period_type.type
         labels = read_labels([(key.replace(".", "_"), value) for key, value in pairs])
         kind = type_id(tables.strings, scope.scope.name, sent.sample_type, sent.period_type)
         profile = Stored(labels, kind, sent.time, otlp_stacks(tables, sent), len(message))
