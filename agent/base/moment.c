@@ -155,9 +155,10 @@ static int parse_calendar(const char *text, uint64_t now_ns, uint64_t after_ns, 
 	struct reading reading = { text, .days_back = -1 };
 	take_date(&reading);
 	bool has_day = reading.at != text;
-	if (has_day && *reading.at && !take(&reading, " ") && !take(&reading, "t"))
+	bool has_time = !has_day || *reading.at;
+	if (has_day && has_time && !take(&reading, " ") && !take(&reading, "t"))
 		return -EINVAL;
-	if ((!has_day || *reading.at) && !(take_time_of_day(&reading) && take_zone(&reading)))
+	if (has_time && !(take_time_of_day(&reading) && take_zone(&reading)))
 		return -EINVAL;
 	if (*reading.at)
 		return -EINVAL;

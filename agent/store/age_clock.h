@@ -4,8 +4,7 @@
  * nothing.
  */
 #pragma once
-#include <stdbool.h>
-#include <stdint.h>
+#include "store/database.h"
 
 struct age_clock {
 	uint64_t wall_ns;    /* The end of the last window; 0 before the first. */
@@ -15,6 +14,10 @@ struct age_clock {
 
 void age_clock_advance(struct age_clock *clock, uint64_t start_ns, uint64_t end_ns,
 		       uint64_t patience_ns);
+
+/* So that a restart does not turn doubt into belief. */
+void age_clock_save(const struct age_clock *clock, struct database *database);
+struct age_clock age_clock_load(struct database *database);
 
 static inline uint64_t age_clock_now(const struct age_clock *clock)
 {

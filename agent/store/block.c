@@ -158,4 +158,8 @@ void block_remove(struct database *database, int64_t id)
 {
 	database_run(database, "DELETE FROM slices WHERE " OF_BLOCK, PARAMETERS(NUMBER(id)));
 	database_run(database, "DELETE FROM blocks WHERE id = ?", PARAMETERS(NUMBER(id)));
+	/* In a damaged table a row can be listed and yet not be found. Callers would try for ever.
+	 */
+	if (!database_number(database, "SELECT changes()", NULL) && !database->err)
+		database->err = -EBADMSG;
 }

@@ -46,6 +46,7 @@ static const char *const schema[] = {
 	" start_ns INT, end_ns INT, bytes INT, header BLOB)",
 	"CREATE TABLE slices (id INTEGER PRIMARY KEY, start_ns INT, end_ns INT,"
 	" labels BLOB, samples BLOB, parts BLOB)",
+	"CREATE TABLE clock (id INTEGER PRIMARY KEY, wall_ns INT, doubted_ns INT, held_ns INT)",
 };
 
 static void open_library(void)
@@ -197,6 +198,9 @@ static void connect_to(struct database *database, const char *options, int flags
 	/* A reader that cannot write the folder needs the log and its index to stay. */
 	sqlite.file_control(database->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
 	sqlite.busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+	/* With this, a file that is shorter than its head says is read as far as it goes. */
+	if (flags == SQLITE_OPEN_READONLY)
+		sqlite.db_config(database->handle, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
 	database_run(database, "PRAGMA cache_size = -128", NULL);
 	database_run(database, "PRAGMA cell_size_check = ON", NULL);
 	database_run(database, "PRAGMA temp_store = MEMORY", NULL);
@@ -235,6 +239,13 @@ int database_open_to_read(const char *data_dir, struct database *out)
 	if (!out->err && !out->version)
 		out->err = -ENOENT;
 	return out->err;
+}
+
+void database_open_to_salvage(char *path, struct database *out)
+{
+	*out = (struct database){ 0 };
+	out->path = path;
+	connect_to(out, "?immutable=1", SQLITE_OPEN_READONLY);
 }
 
 void database_set(struct database *database, const char *pragma, uint64_t value)
@@ -327,8 +338,10 @@ int database_explain(const struct database *database, int err, struct buffer *pr
 			" and this wick knows version %d; upgrade wick, or give another --data-dir",
 			path, database->version, HISTORY_VERSION);
 	else if (err == -EBADMSG)
-		buffer_format(problem,
-			      "%s is damaged, or is not wick's; move it away to start anew", path);
+		buffer_format(
+			problem,
+			"%s is damaged, or is not wick's; the agent saves what it can when it next starts",
+			path);
 	else if (err == -ENOENT && !database->writes)
 		buffer_format(problem,
 			      "there is no history in %s; start `wick agent` with no backend or "

@@ -33,6 +33,8 @@ struct rows {
 /* Both return `err`, and need database_drop() either way. @page_size is for a new file. */
 int database_open_to_read(const char *data_dir, struct database *out);
 int database_open_to_write(const char *data_dir, unsigned page_size, struct database *out);
+/* Takes @path. It reads the file whatever its head says. */
+void database_open_to_salvage(char *path, struct database *out);
 void database_drop(struct database *database);
 /* Appends the cause of @err and its remedy, and returns @err. */
 int database_explain(const struct database *database, int err, struct buffer *problem);

@@ -24,6 +24,6 @@ struct stored_tree {
 	VEC(uint16_t) depths;
 };
 
-/* Appends to @tree. After a failure it is sound, but can take no more. */
-bool parts_decode(struct cursor in, struct stored_tree *tree);
-void stored_tree_drop(struct stored_tree *tree);
+/* Appends to @stored. After a failure it is sound, but can take no more. */
+bool parts_decode(struct cursor in, struct stored_tree *stored);
+void stored_tree_drop(struct stored_tree *stored);

@@ -112,10 +112,12 @@ bool shorten_stacks(struct tree *tree, struct slice *slice, uint32_t max_stacks,
 	pairs_forget_slots(&slice->rows);
 	weigh(&shortener);
 	/* As the sum grows, the same calls become a smaller share of it. */
-	for (*share /= GROWTH; !fits(&shortener, *share, max_stacks);
-	     *share = MAX(*share * GROWTH, 0.1 / max_stacks))
+	*share /= GROWTH;
+	while (!fits(&shortener, *share, max_stacks)) {
 		if (*share > 1)
 			return false;
+		*share = MAX(*share * GROWTH, 0.1 / max_stacks);
+	}
 	if (*share == 0)
 		return true;
 

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "store/age_clock.h"
 #include "store/coarsen.h"
+#include "store/salvage.h"
 #include "store/space.h"
 #include "store/window.h"
 
@@ -93,10 +93,12 @@ uint64_t store_disk_bytes(const struct store_writer *writer)
 
 static bool is_connected(const struct store_writer *writer)
 {
+	if (!writer->database.handle || writer->database.err)
+		return false;
+	CLEANUP(memory_drop) char *log = must_format("%s-wal", writer->database.path);
 	struct stat now;
-	return writer->database.handle && !writer->database.err &&
-	       !stat(writer->database.path, &now) && now.st_ino == writer->file.st_ino &&
-	       now.st_dev == writer->file.st_dev;
+	return !stat(log, &now) && !stat(writer->database.path, &now) &&
+	       now.st_ino == writer->file.st_ino && now.st_dev == writer->file.st_dev;
 }
 
 /* Opens the file again if someone has removed or replaced it. */
@@ -109,32 +111,23 @@ static int connect_writer(struct store_writer *writer)
 	database_open_to_write(writer->data_dir, space_page_size(writer->limits.bytes), database);
 	space_configure(database, writer->limits.bytes);
 	if (!writer->clock.wall_ns)
-		writer->clock.wall_ns = database_number(
-			database,
-			"SELECT max(end_ns, 0) FROM blocks ORDER BY rank DESC, end_ns DESC LIMIT 1",
-			NULL);
+		writer->clock = age_clock_load(database);
 	if (!database->err && stat(database->path, &writer->file))
 		database->err = -errno;
 	writer->needs_tidying = true;
 	return database->err;
 }
 
-/* A damaged file can take no more, so it makes way for a new one. False if it stays. */
-static bool set_aside(struct store_writer *writer)
+/* False if the damaged file has to stay. */
+static bool replace_damaged(struct store_writer *writer)
 {
-	CLEANUP(memory_drop) char *path = must_strdup(writer->database.path);
-	CLEANUP(memory_drop) char *aside = must_format("%s.damaged", path);
-	CLEANUP(memory_drop) char *log = must_format("%s-wal", path);
-	CLEANUP(memory_drop) char *index = must_format("%s-shm", path);
+	char *path = MOVE(writer->database.path);
 	disconnect(writer);
-	bool moved = !rename(path, aside);
-	writer->database.path = MOVE(path);
-	if (!moved)
+	writer->database.path = path;
+	if (!salvage_set_aside(path))
 		return false;
-	unlink(log);
-	unlink(index);
-	log_warning("the history is damaged, so a new one begins; check the disk, and remove %s",
-		    aside);
+	if (!connect_writer(writer))
+		salvage(&writer->database, writer->limits.bytes);
 	return true;
 }
 
@@ -251,7 +244,7 @@ int64_t store_write(struct store_writer *writer, const struct store_window *wind
 		return 0;
 	int64_t size = try_to_write(writer, window);
 	/* In a block of its own the window may fit, since the one before can then go. */
-	if (size == -EFBIG || (size == -EBADMSG && set_aside(writer)))
+	if (size == -EFBIG || (size == -EBADMSG && replace_damaged(writer)))
 		size = try_to_write(writer, window);
 	if (size < 0)
 		return database_explain(&writer->database, (int)size, problem);
@@ -310,6 +303,7 @@ static int try_to_tidy(struct store_writer *writer)
 	bool has_worked = remove_expired(writer);
 	for (unsigned level = 0; !has_worked && level + 1 < NR_LEVELS; level++)
 		has_worked = coarsen_level(writer, level);
+	age_clock_save(&writer->clock, database);
 	space_make_room(database, writer->limits.bytes, 0);
 	err = database_finish(database, 0);
 	close_removed(writer);
@@ -324,7 +318,7 @@ int store_tidy(struct store_writer *writer, struct buffer *problem)
 	if (!writer->needs_tidying)
 		return 0;
 	int result = try_to_tidy(writer);
-	if (result == -EBADMSG && set_aside(writer))
+	if (result == -EBADMSG && replace_damaged(writer))
 		result = try_to_tidy(writer);
 	writer->needs_tidying = result > 0;
 	writer->tidied_ns = writer->clock.wall_ns;

@@ -41,9 +41,9 @@ class Wick(Profiler):
         return [[os.environ["WICK"], "agent", "-F", str(self.hertz), *data]]
 
     def stacks(self) -> Iterator[Stack]:
-        for profile in (self.folder / "data").rglob("*.pb.gz"):
-            report = [os.environ["WICK"], "report", str(profile), "-o", "-", "--format", "folded"]
-            yield from map(self.parse, subprocess.check_output(report, text=True).splitlines())
+        query = [os.environ["WICK"], "query", "--data-dir", str(self.folder / "data")]
+        folded = subprocess.check_output([*query, "-o", "-", "--format", "folded"], text=True)
+        yield from map(self.parse, folded.splitlines())
 
     @staticmethod
     def parse(line: str) -> Stack:

@@ -14,7 +14,8 @@ import pytest
 import hanging_filesystem as fuse
 from harness import WICK, burn, run, wait_until
 from naming import build_id, catch_indexer, copy, sh, tools
-from pprof import Profile
+from pprof import Profile, Samples
+from stored_history import read_slices
 
 
 @pytest.fixture(scope="module")
@@ -106,9 +107,13 @@ def start_agent(spawn, tmp_path, target, command=(WICK,)):
     return agent, log
 
 
+def kept(tmp_path, *flags):
+    command = [WICK, "query", "--data-dir", tmp_path / "data", "-o", tmp_path / "kept.pb.gz"]
+    return Samples() if run(*command, *flags).returncode else Profile.read(command[-1])
+
+
 def delivered(tmp_path, function):
-    profiles = [Profile.read(path) for path in (tmp_path / "data").rglob("*.pb.gz")]
-    return any(profile.under(function).under("burn") for profile in profiles)
+    return kept(tmp_path).under(function).under("burn")
 
 
 def tell(shell, line):
@@ -168,8 +173,12 @@ def test_a_slow_file_does_not_cost_other_files_their_lines(spawn, old, new, tmp_
     tell(shell, f"{volume}/new 0.3")
 
     def first_samples():
-        paths = sorted((tmp_path / "data").rglob("*-new.pb.gz"))
-        return next(filter(None, (Profile.read(path).under("new_work") for path in paths)), None)
+        ends = [
+            window.end_ns
+            for window in read_slices(tmp_path / "data")
+            if any("new_work" in stack for stack in window.stacks)
+        ]
+        return ends and kept(tmp_path, "--until", f"@{ends[0] / 1e9}").under("new_work")
 
     assert wait_until(first_samples, "a profile").under("burn")
 
@@ -192,8 +201,7 @@ def test_names_come_back_after_a_failure_that_passes(spawn, tmp_path):
     sh("nsenter", "--mount", "--target", agent.pid, "umount", "/proc/kallsyms")
 
     def all_are_named():
-        profiles = [Profile.read(path) for path in (tmp_path / "data").rglob("*.pb.gz")]
-        samples = [sample for profile in profiles for sample in profile.under("Py_BytesMain")]
+        samples = kept(tmp_path).under("Py_BytesMain")
         return any("sys_getppid" in ";".join(sample.kernel) for sample in samples) and any(
             sample.frames[-1].module == "[vdso]" for sample in samples
         )

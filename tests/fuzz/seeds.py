@@ -87,6 +87,17 @@ def walks() -> list[bytes]:
     return [b"\3" + chunk + rule + b"\1" + words for rule in rules]
 
 
+def history_block() -> bytes:
+    """A header, parts, labels and samples, each after its length: main calls work."""
+    blobs = [
+        b"\2n\0count\0inuse_x\0bytes\0\1n\0count\0\1",
+        b"\1\2main\0work\0\1\0\11\0\1\0\2\0\0\1\5\0\0\1\7\2\20\1\1\0\6\21\0\1\0\10\2\0\0\0\0",
+        b"\12\1\0\3\0pid\0001\0\1\1\2\2\3\7",
+        b"\1\1\1\2\3\4",
+    ]
+    return b"".join(bytes([len(blob)]) + blob for blob in blobs)
+
+
 def main(folder: Path, scratch: Path) -> None:
     files = elf_files(scratch)
     (scratch / "main.go").write_text(GO_SOURCE)
@@ -110,6 +121,8 @@ def main(folder: Path, scratch: Path) -> None:
             b"ffffffff81000000 T _stext\nffffffff81000100 T _etext\nffffffffc0001000 t b\t[bpf]\n",
         ],
         "spool": [b"0000000000000000001-0000000a-3.v1", b"wickpsh1" + bytes(80)],
+        "history": [history_block()],
+        "moment": [b"yesterday 3:10:05.5 pm +01:00", b"2026-03-14T03:10:00Z", b"now-1h", b"@1.5"],
         "walker": walks(),
         "selector": [
             b'{a=~"(?i)[\\\\w-.]+\\u00e9|(?P<n>x{2,3}?)", "b.c"!=\'\\101\',}\0web-1',
