@@ -91,6 +91,16 @@ def test_a_name_cannot_steer_the_terminal(open_top, spawn, worker, tmp_path):
     top.expect(r"processes have ended\nstatus 0\n echo")
 
 
+def test_tab_goes_round_the_profile_types(open_top, spawn, worker):
+    pids = (
+        f"{spawn(worker('alpha'), 100).pid},{spawn('sh', '-c', 'while :; do sleep 0.05; done').pid}"
+    )
+    top = open_top("-p", pids, "--profile", "offcpu,cpu", "--by", "comm")
+    top.expect(r"\Aoffcpu: (.*\n)+.* sleep\n")
+    top.expect(r"\Acpu: .*\n.*\n.*\n.* alpha\n", after=["Tab"])
+    top.expect(r"\Aoffcpu: ", after=["Tab"])
+
+
 def test_ctrl_c_gives_the_terminal_back(open_top, spawn, worker):
     top = open_top("-p", spawn(worker("alpha"), 100).pid)
     top.expect("alpha_work")
