@@ -57,6 +57,12 @@ GLOBAL_FUNCTION int ring_bell(void)
 	}
 }
 
+INLINE_FUNCTION __u64 wait_clock(void)
+{
+	__u64 now = bpf_ktime_get_ns(), until_ns = wait_control.until_ns;
+	return now < until_ns ? now : until_ns;
+}
+
 INLINE_FUNCTION __u32 random_point(void)
 {
 	return bpf_get_prandom_u32() * settings.period_ns >> 32;
@@ -283,7 +289,7 @@ int time_switch(__u64 *arguments)
 		return 0;
 	if (cpu->task)
 		count_without_user_stack(slot_for(PROFILE_OFFCPU));
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = wait_clock();
 	if (!(previous->flags & PF_KTHREAD))
 		begin_wait(previous, (__u8)arguments[0], now);
 	if (!(next->flags & PF_KTHREAD))

@@ -211,6 +211,7 @@ struct wait_settings {
 };
 
 struct wait_control {
+	__u64 until_ns;		 /* The run has ended, and only time before this counts. */
 	__u64 shortest_swept_ns; /* Zero while threads are only being adopted. */
 	__u64 untracked;	 /* Waits for which the table of threads had no room. */
 };

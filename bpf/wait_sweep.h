@@ -41,7 +41,7 @@ int list_waits(struct bpf_iter__task *context)
 	if (!task || !out || !slot || task->flags & PF_KTHREAD)
 		return 0;
 	out->task = (__u64)task;
-	__u64 address = *(volatile __u64 *)&out->task, now = bpf_ktime_get_ns();
+	__u64 address = *(volatile __u64 *)&out->task, now = wait_clock();
 	const struct thread_wait *thread = bpf_map_lookup_elem(&thread_waits, &address);
 	if (!thread) {
 		adopt_thread(task, now);

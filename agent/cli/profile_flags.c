@@ -33,6 +33,15 @@ static size_t selector_len(const char *text)
 	return len + (text[len] != '\0');
 }
 
+static bool reads_state(const struct type_rule *rule)
+{
+	const char *label;
+	for (size_t i = 0; (label = selector_label(rule->targets, i)); i++)
+		if (strcmp(label, LABEL_STATE) == 0)
+			return counted_types(TYPE_BIT(rule->type)) & TYPE_BIT(PROFILE_OFFCPU);
+	return false;
+}
+
 /* Moves *@text past one type and its selector. */
 static int add_rule(const struct flag *flag, const char **text, struct sampling_options *options)
 {
@@ -49,6 +58,14 @@ static int add_rule(const struct flag *flag, const char **text, struct sampling_
 		if (selector_parse(selector, &rule.targets, &problem))
 			return flag_refuse(flag, "the targets of %s: %s", name, problem.data);
 		*text += len;
+	}
+	if (reads_state(&rule)) {
+		selector_free(rule.targets);
+		return flag_refuse(
+			flag,
+			"the selector of %s picks targets, and these have no " LABEL_STATE
+			"; use --skip-states",
+			name);
 	}
 	if (!options->types)
 		options->first_type = rule.type;

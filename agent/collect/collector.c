@@ -402,10 +402,11 @@ void collector_finish(struct collector *collector)
 	struct trigger_set *running = sampler_triggers(collector->sampler);
 	struct drained_round open =
 		describe_round(collector, sampler_round(collector->sampler) % 2, true);
-	bool is_done = trigger_set_wind_down(running, &open);
-	for (sampler_consume(collector->sampler); !is_done && collector->patience_ns;
-	     is_done = trigger_set_wind_down(running, NULL))
+	for (bool is_done = trigger_set_wind_down(running, &open);
+	     !is_done && collector->patience_ns; is_done = trigger_set_wind_down(running, NULL)) {
+		sampler_consume(collector->sampler);
 		loop_run_once(collector->loop);
+	}
 	close_window(collector, end_ns);
 	while (collector->nr_closed)
 		loop_run_once(collector->loop);

@@ -41,10 +41,10 @@ def states(samples, kind="offcpu"):
     return Counter({name: seconds(samples.where(state=name), kind) / total for name in names})
 
 
-def blocked_state(samples, kind="offcpu"):
+def blocked_state(samples):
     """The one that all but a trace of the time outside the run queue has."""
-    blocked = samples.where(lambda s: s.labels.get("state") not in ("running", "runnable"))
-    shares = states(blocked, kind)
+    blocked = samples.where(lambda s: s.labels.get("state") != "runnable")
+    shares = states(blocked)
     ((name, share),) = shares.most_common(1)
     assert share > 0.9, shares
     return name
@@ -139,6 +139,14 @@ def test_threads_that_were_blocked_all_along_have_stacks_and_states(record, stuc
         assert each == pytest.approx(length, rel=0.05, abs=0.1)
         assert all(sample.kernel and not sample.cut for sample in samples)
     assert profile.stated("taken") == profile.stated("delivered") == 47
+
+
+def test_a_recording_that_ends_with_a_window_keeps_its_stacks(record, stuck, tmp_path):
+    """Its windows last 5 s, and this one's files have yet to be indexed when both end."""
+    profile = record("--profile", "wall", "-d", "5s", "--cache-dir", tmp_path, "-p", stuck.pid)
+    assert not profile.where(lambda sample: sample.cut)
+    length = profile.message.duration_nanos / 1e9
+    assert seconds(profile.under("stuck_on_mutex"), "wall") == pytest.approx(length, rel=0.05)
 
 
 def test_idle_pools_can_be_left_out(record, stuck):
@@ -249,6 +257,7 @@ def test_a_type_that_is_off_loads_nothing(start_record, stuck):
         (["--profile", "cpu,sleep"], '"sleep" is not known'),
         (["--profile", ","], "is not known"),
         (["--profile", 'wall{comm="x"'], "the targets of wall"),
+        (["--profile", 'wall{state!="poll"}'], "use --skip-states"),
         (["--skip-states", "poll,idle"], '"idle" is not known'),
     ],
 )
@@ -300,9 +309,10 @@ def test_the_walk_through_names_all_three_faults(record, spawn, tmp_path):
     assert sorted(share.values())[1] > 0.03, share
     assert "network" not in states(requests.under("read_settings"), "wall")
     assert requests.under("read_settings").under("safe_load")
+    # It is in "network", or "runnable" where Redis has taken its CPU.
     assert (
-        blocked_state(requests.under("find_coupons").under("BasicKeyCommands.keys"), "wall")
-        == "network"
+        states(requests.under("find_coupons").under("BasicKeyCommands.keys"), "wall")["running"]
+        < 0.3
     )
     assert requests.under("load_cart").under("BasicKeyCommands.get")
     serving = profile.where(pid=str(redis.pid)).where(

@@ -32,6 +32,8 @@ struct offcpu {
 	const unsigned long *written_positions[NR_BELLS];
 	struct watch bell_timer;
 	uint64_t untracked;
+	bool is_on;
+	struct drained_round last_round; /* Its window is set while its sweep has yet to start. */
 };
 
 static struct bpf_map *bell_map(const struct sampler_bpf *bpf, unsigned bell)
@@ -116,6 +118,13 @@ static void forget_threads(const struct sampler_bpf *bpf)
 	}
 }
 
+static void unhook(struct offcpu *offcpu)
+{
+	for (size_t i = ARRAY_LEN(offcpu->links); i--;)
+		bpf_link__destroy(MOVE(offcpu->links[i]));
+	loop_cancel_timer(offcpu->context->loop, &offcpu->bell_timer);
+}
+
 static int attach(struct trigger_context *context)
 {
 	struct offcpu *offcpu = context->state;
@@ -125,8 +134,11 @@ static int attach(struct trigger_context *context)
 			err,
 			"cannot list waiting threads (%s); leave offcpu and wall out of --profile",
 			strerror(-err));
+	unhook(offcpu);
 	empty_bells(offcpu);
 	forget_threads(context->bpf);
+	context->bpf->bss->wait_control.until_ns = UINT64_MAX;
+	offcpu->is_on = true;
 	struct bpf_program *programs[] = { context->bpf->progs.sample_wait,
 					   context->bpf->progs.time_switch };
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
@@ -141,12 +153,13 @@ static int attach(struct trigger_context *context)
 	return 0;
 }
 
+/* A sweep that is under way needs the switches, to know which threads have stood still. */
 static void detach(struct trigger_context *context)
 {
 	struct offcpu *offcpu = context->state;
-	for (size_t i = ARRAY_LEN(offcpu->links); i--;)
-		bpf_link__destroy(MOVE(offcpu->links[i]));
-	loop_cancel_timer(context->loop, &offcpu->bell_timer);
+	offcpu->is_on = false;
+	if (offcpu->sweep && wait_sweep_is_idle(offcpu->sweep))
+		unhook(offcpu);
 }
 
 static void after_drain(struct trigger_context *context, const struct drained_round *round)
@@ -160,15 +173,23 @@ static void after_drain(struct trigger_context *context, const struct drained_ro
 			" waits were not timed, since the host has over %u threads; raise --max-threads",
 			untracked, bpf_map__max_entries(context->bpf->maps.thread_waits));
 	round->window->report.types[PROFILE_OFFCPU].account.untimed_waits += untracked;
-	if (round->ends_window && offcpu->links[1])
+	/* After a sweep that is slow, these waits count in a later window, with their stacks. */
+	if (round->ends_window && offcpu->is_on && wait_sweep_is_idle(offcpu->sweep))
 		wait_sweep_start(offcpu->sweep, round, false);
 }
 
+/* The sweep of the window before may have only just begun, and is let finish first. */
 static bool wind_down(struct trigger_context *context, const struct drained_round *round)
 {
-	const struct offcpu *offcpu = context->state;
-	if (round)
-		wait_sweep_start(offcpu->sweep, round, true);
+	struct offcpu *offcpu = context->state;
+	if (round) {
+		offcpu->last_round = *round;
+		context->bpf->bss->wait_control.until_ns = clock_now_ns();
+	}
+	if (offcpu->last_round.window && wait_sweep_is_idle(offcpu->sweep)) {
+		wait_sweep_start(offcpu->sweep, &offcpu->last_round, true);
+		offcpu->last_round.window = NULL;
+	}
 	return wait_sweep_is_idle(offcpu->sweep);
 }
 
@@ -176,11 +197,15 @@ static void release_window(struct trigger_context *context, struct window *windo
 {
 	const struct offcpu *offcpu = context->state;
 	wait_sweep_give_up(offcpu->sweep, window);
+	if (!offcpu->is_on)
+		detach(context);
 }
 
 static void free_state(struct trigger_context *context)
 {
 	struct offcpu *offcpu = context->state;
+	if (offcpu->sweep)
+		unhook(offcpu);
 	wait_sweep_free(offcpu->sweep);
 	for (unsigned bell = 0; bell < NR_BELLS; bell++) {
 		if (offcpu->read_positions[bell])

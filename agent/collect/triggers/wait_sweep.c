@@ -318,7 +318,6 @@ void wait_sweep_give_up(struct wait_sweep *sweep, const struct window *window)
 
 void wait_sweep_start(struct wait_sweep *sweep, const struct drained_round *round, bool is_last)
 {
-	wait_sweep_give_up(sweep, sweep->round.window);
 	sweep->round = *round;
 	sweep->round.window->nr_pending++;
 	sweep->next = 0;

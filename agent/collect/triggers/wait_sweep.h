@@ -13,8 +13,8 @@ void wait_sweep_free(struct wait_sweep *sweep);
 void wait_sweep_adopt(struct wait_sweep *sweep);
 
 /*
- * The round's window is held back until the stacks have been read. A wait of less than a period is
- * left to the next window, unless there will be none.
+ * Only while it is idle. The round's window is held back until the stacks have been read. A wait of
+ * less than a period is left to the next window, unless there will be none.
  */
 void wait_sweep_start(struct wait_sweep *sweep, const struct drained_round *round, bool is_last);
 bool wait_sweep_is_idle(const struct wait_sweep *sweep);
