@@ -44,7 +44,7 @@ struct pid {
 };
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_stack, exec_vm;
 };
 
 struct kernfs_node {

@@ -33,6 +33,9 @@ struct cached_rule {
 
 /* The working memory of one trigger on one CPU. What each sample touches comes first. */
 struct slot {
+	__u64 users, threshold, thinned_second; /* See bpf/thinning.h. */
+	__u64 return_address; /* If set, the thread is about to return there, and walks start there.
+			       */
 	struct count_key key;
 	struct count_value value;
 	struct walk walk;

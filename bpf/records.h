@@ -14,6 +14,8 @@ enum profile_type {
 	PROFILE_SYSCALL,
 	PROFILE_FAULTS,
 	PROFILE_HEAP,
+	PROFILE_HOLDER, /* Comes with PROFILE_LOCK. */
+	PROFILE_EVENT,
 	NR_PROFILE_TYPES,
 };
 #define TYPE_BIT(type) (1U << (type))
@@ -67,6 +69,7 @@ enum record_type {
 	RECORD_MISS,
 	RECORD_CGROUP,
 	RECORD_PIECE,
+	RECORD_TRIGGER, /* A trigger's own: a header, a count key, and whatever it likes. */
 };
 
 struct record_header {
@@ -151,7 +154,7 @@ struct hot_process {
 };
 
 struct type_tally {
-	__u64 taken[2], counts_full[2];
+	__u64 taken[2], counts_full[2], untracked[2];
 };
 
 /* Running totals, in cache lines of its own for each CPU. Pairs go by the parity of the round. */
@@ -192,6 +195,13 @@ struct settings {
 	__u32 slots_per_cpu;
 	__u8 first_slots[16]; /* Among those of a CPU, by profile type. */
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
+};
+
+/* The same, of the triggers in bpf/probe_records.h. */
+struct probe_settings {
+	/* By how many samples a threshold grows e-fold; see bpf/thinning.h. */
+	__u64 call_budget, event_budget, fault_budget;
+	__u64 heap_sample_bytes;
 };
 
 /* Shared memory, which the agent writes with no system call. */

@@ -100,6 +100,11 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 		return false;
 	if (!begin_user_walk(index))
 		return false;
+	if (slot->return_address) {
+		slot->walk.state.pc = slot->return_address;
+		slot->walk.state.registers[REG_SP] += ARCH_ARM64 ? 0 : sizeof(slot->return_address);
+		slot->walk.state.interrupted = false;
+	}
 
 	begin_stack(&slot->walk, settings.max_frames);
 	begin_runtime_walk(index);

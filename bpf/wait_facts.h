@@ -2,6 +2,7 @@
 /* What the kernel knows of why a thread waits. The verifier must know the type of each task here.
  */
 #pragma once
+#include "bpf/futex.h"
 #include "bpf/registers.h"
 #include "bpf/scheduler_types.h"
 #include "bpf/wait_records.h"
@@ -62,11 +63,6 @@ GLOBAL_FUNCTION __u32 file_type_of(__u64 task_address, __u64 descriptor)
 				      (const void *)(BPF_CORE_READ(table, fd) + descriptor));
 	return file ? (BPF_CORE_READ(file, f_inode, i_mode) >> 12) + 1 : 0;
 }
-
-#define FUTEX_COMMAND_MASK 0x7f
-#define FUTEX_WAIT 0
-#define FUTEX_LOCK_PI 6
-#define FUTEX_LOCK_PI2 13
 
 /* glibc's mutexes wait on a 2, musl's and robust ones on a word with its top bit set. */
 INLINE_FUNCTION bool looks_like_mutex(__u64 operation, __s32 expected)

@@ -165,7 +165,8 @@ int agent_main(int argc, char **argv)
 					   .lock = PTHREAD_MUTEX_INITIALIZER } };
 
 	CLEANUP(event_opener_drop) struct event_opener *opener = NULL;
-	if (privileges_reduce(settings.user, &opener))
+	if (privileges_reduce(settings.user,
+			      settings.collector.sampling.types & TYPE_BIT(PROFILE_HEAP), &opener))
 		return EXIT_FAILURE;
 	agent.opener = opener;
 	if (access_check_options(&settings.page))

@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "cli/invoker.h"
+#include "process/procfs.h"
 
 #define GRACE_MS 5000
 #define SIGNALLED_STATUS 128
@@ -61,12 +62,6 @@ int command_release(struct command *command)
 			"cannot run %s: it was not found; give its path (sudo has a PATH of its own)",
 			command->name);
 	return log_failure(EXIT_CANNOT_RUN, "cannot run %s: %s", command->name, strerror(-err));
-}
-
-int process_exit_fd(pid_t pid)
-{
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	return fd < 0 ? -errno : fd;
 }
 
 int command_reap(struct command *command)

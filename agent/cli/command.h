@@ -23,6 +23,3 @@ int command_release(struct command *command);
 int command_reap(struct command *command);
 /* Also ends a command that was never released. */
 void command_drop(struct command *command);
-
-/* A descriptor that becomes readable when process @pid has ended, or -errno. */
-int process_exit_fd(pid_t pid);

@@ -1,5 +1,7 @@
 #include "cli/profile_flags.h"
 
+#include "base/clock.h"
+#include "collect/event_names.h"
 #include "collect/trigger.h"
 #include "collect/triggers/wait_states.h"
 #include "profile/types.h"
@@ -33,13 +35,29 @@ static size_t selector_len(const char *text)
 	return len + (text[len] != '\0');
 }
 
-static bool reads_state(const struct type_rule *rule)
+/* The label of single samples, such as their state, if the selector reads it; else NULL. */
+static const char *sample_label_in(const struct type_rule *rule)
 {
 	const char *label;
-	for (size_t i = 0; (label = selector_label(rule->targets, i)); i++)
-		if (strcmp(label, LABEL_STATE) == 0)
-			return counted_types(TYPE_BIT(rule->type)) & TYPE_BIT(PROFILE_OFFCPU);
-	return false;
+	EACH_TYPE(type, counted_types(TYPE_BIT(rule->type)))
+		for (size_t i = 0; (label = selector_label(rule->targets, i)); i++)
+			if (triggers[type]->label && strcmp(label, triggers[type]->label) == 0)
+				return triggers[type]->label;
+	return NULL;
+}
+
+static void add_type(struct sampling_options *options, struct type_rule rule)
+{
+	if (!options->types)
+		options->first_type = rule.type;
+	options->types |= TYPE_BIT(rule.type);
+	VEC_EACH(known, &options->choice) {
+		if (known->type == rule.type && known->is_implied) {
+			*known = rule;
+			return;
+		}
+	}
+	vec_push(&options->choice, rule);
 }
 
 /* Moves *@text past one type and its selector. */
@@ -47,30 +65,63 @@ static int add_rule(const struct flag *flag, const char **text, struct sampling_
 {
 	size_t len = strcspn(*text, SEPARATORS "{");
 	CLEANUP(memory_drop) char *name = must_format("%.*s", (int)len, *text);
-	struct type_rule rule = { 0 };
-	if (choose_type(flag, name, &rule.type))
+	enum profile_type types[2];
+	if (choose_type(flag, name, &types[0]))
 		return -EINVAL;
 	*text += len + strspn(*text + len, " ");
-	if (**text == '{') {
-		len = selector_len(*text);
-		CLEANUP(memory_drop) char *selector = must_format("%.*s", (int)len, *text);
+	len = **text == '{' ? selector_len(*text) : 0;
+	CLEANUP(memory_drop) char *selector = must_format("%.*s", (int)len, *text);
+	*text += len;
+	/* The two sides of a lock are counted together. */
+	bool is_pair = types[0] == PROFILE_LOCK || types[0] == PROFILE_HOLDER;
+	types[1] = types[0] == PROFILE_LOCK ? PROFILE_HOLDER : PROFILE_LOCK;
+	for (int i = 0; i <= is_pair; i++) {
+		struct type_rule rule = { types[i] };
 		CLEANUP(buffer_drop) struct buffer problem = { 0 };
-		if (selector_parse(selector, &rule.targets, &problem))
+		if (len && selector_parse(selector, &rule.targets, &problem))
 			return flag_refuse(flag, "the targets of %s: %s", name, problem.data);
-		*text += len;
+		add_type(options, rule);
+		const char *label = sample_label_in(&rule);
+		if (label)
+			return flag_refuse(
+				flag,
+				"the selector of %s picks targets, and these have no %s; use %s",
+				name, label,
+				strcmp(label, LABEL_STATE) == 0 ? "--skip-states"
+								: "--match in a view");
 	}
-	if (reads_state(&rule)) {
-		selector_free(rule.targets);
+	return 0;
+}
+
+int flag_set_event(const struct flag *flag, const char *text, void *field)
+{
+	struct sampling_options *options = field;
+	struct event_code code;
+	CLEANUP(buffer_drop) struct buffer problem = { 0 };
+	if (event_code_parse(text, EVENT_DEVICES, &code, &problem))
+		return flag_refuse(flag, "%s", problem.data);
+	if (options->event && strcmp(options->event, text) != 0)
+		return flag_refuse(flag, "one run takes one event, and %s was given",
+				   options->event);
+	options->event = text;
+	if (!(options->types & TYPE_BIT(PROFILE_EVENT)))
+		add_type(options, (struct type_rule){ PROFILE_EVENT, .is_implied = true });
+	return 0;
+}
+
+int flag_set_heap_bursts(const struct flag *flag, const char *text, void *field)
+{
+	struct sampling_options *options = field;
+	CLEANUP(memory_drop) char *copy = must_strdup(text);
+	char *cycle = copy, *burst = strsep(&cycle, "/");
+	if (!cycle || parse_duration(burst, &options->heap_burst_ns) ||
+	    parse_duration(cycle, &options->heap_cycle_ns))
+		return flag_refuse(flag, "\"%s\" is not two durations, such as 10s/5m", text);
+	if (options->heap_burst_ns < 100 * MILLISECOND ||
+	    options->heap_burst_ns >= options->heap_cycle_ns)
 		return flag_refuse(
 			flag,
-			"the selector of %s picks targets, and these have no " LABEL_STATE
-			"; use --skip-states",
-			name);
-	}
-	if (!options->types)
-		options->first_type = rule.type;
-	options->types |= TYPE_BIT(rule.type);
-	vec_push(&options->choice, rule);
+			"the first duration must be at least 100ms, and less than the second");
 	return 0;
 }
 

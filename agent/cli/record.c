@@ -15,6 +15,7 @@
 #include "cli/time_shares.h"
 #include "cli/totals.h"
 #include "collect/collector.h"
+#include "process/procfs.h"
 #include "view/nameless.h"
 
 #define DEFAULT_FREQUENCY 99
@@ -184,6 +185,7 @@ static int start_recording(struct recording *recording, struct collector_options
 	err = collector_start(recording->loop, options, &recording->collector);
 	if (err)
 		return err;
+	collector_await_triggers(recording->collector);
 	watch_targets(recording, &options->sampling);
 	recording->started_ns = clock_now_ns();
 	recording->deadline = (struct watch){ on_deadline, recording };
@@ -223,6 +225,8 @@ static int save_recording(struct recording *recording, struct outputs *outputs)
 		recording->totals.types == TYPE_BIT(PROFILE_CPU)
 			? "the target used too little CPU; record for longer, raise --frequency, or see where it waits with --profile wall"
 			: "nothing that these types count has happened; record for longer";
+	if (account->lost[LOSS_UNTRACKED])
+		cause = "none of the calls that were seen could be followed to its end";
 	if (account->filtered_late || account->lost[LOSS_LABELS_LATE])
 		cause = "nothing that ran passed the filter; record without it to see the labels";
 	if (!account_delivered(account))
@@ -250,6 +254,7 @@ static int record(struct record_settings *settings, char **command)
 		if (command_prepare(command, outputs.take_stdout, &recording.command))
 			return EXIT_FAILURE;
 		vec_push(&settings->collector.sampling.pids, recording.command.pid);
+		settings->collector.sampling.command = command;
 	}
 	if (start_recording(&recording, &settings->collector))
 		return EXIT_FAILURE;

@@ -30,6 +30,7 @@ static void log_shortfalls(const struct account *account)
 		[LOSS_COUNTS_FULL] = "raise --count-entries, or lower --frequency",
 		[LOSS_WINDOW_FULL] = "lower --frequency or --max-depth",
 		[LOSS_LABELS_LATE] = "the filter needs labels that did not come",
+		[LOSS_UNTRACKED] = "they threw, were preempted, or belong to too many threads",
 	};
 	for (enum loss loss = 0; loss < NR_LOSSES; loss++)
 		if (account->lost[loss])

@@ -13,6 +13,7 @@
 #include "cli/view_flags.h"
 #include "collect/collector.h"
 #include "collect/trigger.h"
+#include "process/procfs.h"
 #include "top/screen.h"
 #include "view/grouping.h"
 

@@ -4,6 +4,8 @@
 #include "collect/trigger.h"
 #include "profile/copy.h"
 
+#define MAX_NOTES 64
+
 static const char *type_name(const struct profile *profile, unsigned column)
 {
 	return profile_string(profile, profile->types[column].type);
@@ -57,6 +59,19 @@ static void add_samples(struct profile *total, const struct profile *profile)
 	}
 }
 
+static void add_notes(struct profile *total, const struct profile *profile)
+{
+	VEC_EACH(comment, &profile->comments) {
+		const char *text = profile_string(profile, *comment);
+		bool is_wanted =
+			text_starts_with(text, NOTE_PREFIX) && total->comments.len < MAX_NOTES;
+		VEC_EACH(known, &total->comments)
+			is_wanted &= strcmp(profile_string(total, *known), text) != 0;
+		if (is_wanted)
+			profile_add_comment(total, "%s", text);
+	}
+}
+
 void totals_add(struct totals *totals, const struct window_report *report)
 {
 	if (!totals->profile)
@@ -66,6 +81,7 @@ void totals_add(struct totals *totals, const struct window_report *report)
 	forget_states(totals->profile);
 	EACH_TYPE(type, totals->types) {
 		add_samples(totals->profile, report->types[type].profile);
+		add_notes(totals->profile, report->types[type].profile);
 		account_add(&totals->accounts[type], &report->types[type].account);
 	}
 }

@@ -35,6 +35,7 @@ const char *loss_text(enum loss loss)
 		[LOSS_COUNTS_FULL] = "count table full",
 		[LOSS_WINDOW_FULL] = "window full",
 		[LOSS_LABELS_LATE] = "labels late",
+		[LOSS_UNTRACKED] = "not tracked",
 	};
 	return texts[loss];
 }

@@ -10,6 +10,7 @@ enum loss {
 	LOSS_COUNTS_FULL,
 	LOSS_WINDOW_FULL,
 	LOSS_LABELS_LATE, /* A filter needed labels that had not come, so it was withheld. */
+	LOSS_UNTRACKED,	  /* The kernel could not follow a call or a wait to its end. */
 	NR_LOSSES,
 };
 

@@ -176,6 +176,9 @@ static void take_tally(struct collector *collector, struct window_report *report
 		account->taken += now->taken[parity] - drained->taken[parity];
 		account->lost[LOSS_COUNTS_FULL] +=
 			now->counts_full[parity] - drained->counts_full[parity];
+		account->lost[LOSS_UNTRACKED] +=
+			now->untracked[parity] - drained->untracked[parity];
+		drained->untracked[parity] = now->untracked[parity];
 		drained->taken[parity] = now->taken[parity];
 		drained->counts_full[parity] = now->counts_full[parity];
 	}
@@ -309,7 +312,6 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	if (err)
 		return err;
 	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice);
-	parts->triggers = sampler_triggers(collector->sampler);
 	labeler_set_policy(parts->labeler, &options->policy);
 	collector->chunks = hot_chunks_new(layout);
 	parts->hot = hot_processes_new(layout, collector->chunks);
@@ -388,6 +390,12 @@ int collector_pause(struct collector *collector, uint32_t types)
 void collector_await_process(struct collector *collector, pid_t pid)
 {
 	while (process_table_is_reading(collector->parts.processes, pid))
+		loop_run_once(collector->loop);
+}
+
+void collector_await_triggers(struct collector *collector)
+{
+	while (trigger_set_is_starting(sampler_triggers(collector->sampler)))
 		loop_run_once(collector->loop);
 }
 

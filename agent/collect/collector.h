@@ -43,6 +43,9 @@ int collector_pause(struct collector *collector, uint32_t types);
 /* Runs the loop until the mappings of @pid, a target from the start, have been read. */
 void collector_await_process(struct collector *collector, pid_t pid);
 
+/* Runs the loop until the targets that were named have the probes that they need. */
+void collector_await_triggers(struct collector *collector);
+
 /* Stops sampling, and runs the loop until the last window is delivered. */
 void collector_finish(struct collector *collector);
 

@@ -50,7 +50,8 @@ static int open_event(struct cpu_events *events, unsigned cpu)
 	const struct sampler_layout *layout = sampler_layout(events->sampler);
 	/* With no period the event only carries records. */
 	bool samples = layout->program_fd >= 0;
-	const struct event_request request = { samples ? layout->settings.period_ns : 0, cpu,
+	const struct event_request request = { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK,
+					       samples ? layout->settings.period_ns : 0, cpu,
 					       events->ring_size / 4 };
 	CLEANUP(fd_drop) int fd = event_open(events->opener, &request);
 	if (fd < 0)

@@ -7,6 +7,7 @@
 #include "labels/type_choice.h"
 
 #define DEFAULT_MAX_DEPTH 512
+#define DEFAULT_HEAP_SAMPLE_BYTES (128 * KIB)
 
 struct sampling_options {
 	uint32_t types;		      /* A set of TYPE_BIT(); zero for CPU alone. */
@@ -20,6 +21,10 @@ struct sampling_options {
 	/* With no target, every process of our PID namespace and those below it. */
 	VEC(pid_t) pids;
 	VEC(const char *) cgroups;
+	char *const *command;	    /* What the last of the pids is about to run; or NULL. */
+	const char *event;	    /* NULL for the default. */
+	uint64_t heap_sample_bytes; /* Zero for the default. */
+	uint64_t heap_burst_ns, heap_cycle_ns; /* Zero to watch all the time. */
 	/* Zero: sized from the number of CPUs and the rate. */
 	uint64_t table_bytes, ring_bytes, max_counts;
 	uint64_t max_threads;	 /* Whose waits are timed; zero for a few times those there are. */

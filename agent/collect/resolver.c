@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "collect/trigger_set.h"
-
 #define MIN_QUEUE_SIZE (16 * MIB)
 #define MAX_KERNEL_FRAMES 128
 
@@ -244,8 +242,6 @@ static enum labeling label_sample(struct resolver *resolver, struct pending *pen
 	struct window *window = pending->window;
 	enum labeling result = labeler_label(parts->labeler, &request, &window->labels,
 					     window->report.profile, &pending->labels);
-	if (pending->key.user_stack != STACK_ID_KERNEL_THREAD)
-		trigger_set_note_target(parts->triggers, pending->process, pending->labels.types);
 	pending->has_labels = result == LABELED;
 	return result;
 }

@@ -12,7 +12,6 @@ struct resolver_parts {
 	struct hot_processes *hot;
 	struct vm_table *vms;
 	struct binary *kernel;
-	struct trigger_set *triggers;
 	const struct settings *settings;
 };
 

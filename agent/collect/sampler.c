@@ -171,6 +171,8 @@ static int receive_record(void *context, void *data, size_t size)
 		listener->cgroup(listener->context, data);
 	else if (stack->header.type == RECORD_PIECE)
 		listener->piece(listener->context, data);
+	else if (stack->header.type == RECORD_TRIGGER)
+		trigger_set_receive(&sampler->triggers, data);
 	else
 		listener->miss(listener->context, data);
 	/* Past one ringful, the rest is newer than this call; the kernel could keep us here for
@@ -375,6 +377,8 @@ struct cpu_tally sampler_tally(const struct sampler *sampler)
 			sum.keys[parity] += tally->keys[parity];
 			EACH_TYPE(type, sampler->triggers.prepared) {
 				sum.types[type].taken[parity] += tally->types[type].taken[parity];
+				sum.types[type].untracked[parity] +=
+					tally->types[type].untracked[parity];
 				sum.types[type].counts_full[parity] +=
 					tally->types[type].counts_full[parity];
 			}

@@ -5,7 +5,6 @@
 #include "bpf/records.h"
 #include "collect/options.h"
 
-struct process;
 struct profile;
 struct sampler_bpf;
 struct sampler_layout;
@@ -55,8 +54,10 @@ struct trigger {
 	/* At the start and after each pause; at each pause and at the end. */
 	int (*attach)(struct trigger_context *context);
 	void (*detach)(struct trigger_context *context);
-	/* Told, at each sample of any type, of a process whose labels ask for this trigger. */
-	void (*note_target)(struct trigger_context *context, struct process *process);
+	/* Whether a target that was named still waits for what attach() has set going. */
+	bool (*is_starting)(const struct trigger_context *context);
+	/* A RECORD_TRIGGER whose key has this type. */
+	void (*receive)(struct trigger_context *context, const void *record);
 	/* What it counts in the kernel during the first still belongs to the round. */
 	void (*before_drain)(struct trigger_context *context, bool ends_window);
 	void (*after_drain)(struct trigger_context *context, const struct drained_round *round);
@@ -69,6 +70,8 @@ struct trigger {
 	void (*finish_window)(struct trigger_context *context, struct window *window);
 	void (*free)(struct trigger_context *context);
 
+	/* How many frames at the leaf of a named stack say nothing, and are left out. */
+	size_t (*trim)(const struct profile *profile, const uint32_t *stack, size_t len);
 	/* The label that a count's tag becomes. An empty text leaves it out. */
 	const char *label;
 	struct short_text (*label_text)(uint64_t tag);

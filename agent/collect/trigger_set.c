@@ -99,11 +99,20 @@ int trigger_set_run(struct trigger_set *set, uint32_t types)
 	return 0;
 }
 
-void trigger_set_note_target(struct trigger_set *set, struct process *process, uint32_t types)
+bool trigger_set_is_starting(const struct trigger_set *set)
 {
-	EACH_TYPE(type, set->attached & counted_types(types))
-		if (triggers[type]->note_target)
-			triggers[type]->note_target(&set->contexts[type], process);
+	EACH_TYPE(type, set->attached)
+		if (triggers[type]->is_starting &&
+		    triggers[type]->is_starting(&set->contexts[type]))
+			return true;
+	return false;
+}
+
+void trigger_set_receive(struct trigger_set *set, const struct record_header *record)
+{
+	const struct count_key *key = (const struct count_key *)(record + 1);
+	EACH_TYPE(type, set->attached & TYPE_BIT(key->profile_type))
+		triggers[type]->receive(&set->contexts[type], record);
 }
 
 void trigger_set_before_drain(struct trigger_set *set, bool ends_window)

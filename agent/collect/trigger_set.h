@@ -19,7 +19,8 @@ int trigger_set_run(struct trigger_set *set, uint32_t types);
 void trigger_set_connect(struct trigger_set *set, struct loop *loop,
 			 const struct resolver_parts *parts);
 
-void trigger_set_note_target(struct trigger_set *set, struct process *process, uint32_t types);
+bool trigger_set_is_starting(const struct trigger_set *set);
+void trigger_set_receive(struct trigger_set *set, const struct record_header *record);
 void trigger_set_before_drain(struct trigger_set *set, bool ends_window);
 void trigger_set_after_drain(struct trigger_set *set, const struct drained_round *round);
 bool trigger_set_wind_down(struct trigger_set *set, const struct drained_round *round);

@@ -1,4 +1,5 @@
 #include "collect/trigger.h"
+#include "collect/triggers/probes.h"
 
 /* Its events are in cpu_events.c, and are open in any case: they also tell of mappings. */
 static const struct trigger cpu_trigger = {
@@ -10,8 +11,10 @@ static const struct trigger cpu_trigger = {
 extern const struct trigger offcpu_trigger;
 
 const struct trigger *const triggers[NR_PROFILE_TYPES] = {
-	[PROFILE_CPU] = &cpu_trigger,
-	[PROFILE_OFFCPU] = &offcpu_trigger,
+	[PROFILE_CPU] = &cpu_trigger,	    [PROFILE_OFFCPU] = &offcpu_trigger,
+	[PROFILE_LOCK] = &lock_trigger,	    [PROFILE_SYSCALL] = &syscall_trigger,
+	[PROFILE_FAULTS] = &faults_trigger, [PROFILE_HEAP] = &heap_trigger,
+	[PROFILE_HOLDER] = &holder_trigger, [PROFILE_EVENT] = &event_trigger,
 };
 
 uint32_t available_types(void)

@@ -17,6 +17,9 @@ struct row {
 
 struct row_sum {
 	int64_t count, values[MAX_SAMPLE_TYPES];
+	/* Its sample in the finished profile of its type, unless it was left out. */
+	struct sample place;
+	bool is_placed;
 };
 
 /* A site once it has been named. */

@@ -99,8 +99,12 @@ static uint32_t *name_stacks(struct window *window, const struct named_site *nam
 			account->frames += site->is_frame ? count : 0;
 			account->named_frames += site->has_name ? count : 0;
 		}
+		struct profile *profile = window->report.profile;
+		const struct trigger *trigger = triggers[row.type];
+		size_t first =
+			trigger->trim ? trigger->trim(profile, locations.items, locations.len) : 0;
 		stacks[id] =
-			profile_add_stack(window->report.profile, locations.items, locations.len);
+			profile_add_stack(profile, locations.items + first, locations.len - first);
 	}
 	return stacks;
 }
@@ -153,6 +157,10 @@ static void fill_profile(struct window *window, enum profile_type type, const ui
 						      trigger->label_text(row.tag).text);
 		}
 		profile_add_sample(profile, sample, values);
+		if (type == row.type) {
+			window->sums.items[id].place = sample;
+			window->sums.items[id].is_placed = true;
+		}
 	}
 }
 

@@ -6,6 +6,7 @@
 struct type_rule {
 	enum profile_type type;
 	struct selector *targets; /* NULL for all. */
+	bool is_implied;	  /* By another flag, until --profile names the type. */
 };
 
 /* It owns the selectors. With no rule, every target gets CPU profiles. */

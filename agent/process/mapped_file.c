@@ -29,6 +29,12 @@ static bool has_path(const struct file_search *search, int fd)
 	return got == (ssize_t)len && memcmp(path, search->mapping.path, len) == 0;
 }
 
+struct file_stamp file_stamp_of(const struct stat *info)
+{
+	return (struct file_stamp){ info->st_dev, info->st_ino, info->st_size,
+				    info->st_ctim.tv_sec * SECOND + info->st_ctim.tv_nsec };
+}
+
 /* Takes @result, a descriptor or -errno. */
 static int accept_file(const struct file_search *search, int result, enum proof proof,
 		       struct found_file *ret)
@@ -45,8 +51,7 @@ static int accept_file(const struct file_search *search, int result, enum proof 
 		return -ENOENT;
 	*ret = (struct found_file){
 		.path_fd = fd_move(&fd),
-		.stamp = { info.st_dev, info.st_ino, info.st_size,
-			   info.st_ctim.tv_sec * SECOND + info.st_ctim.tv_nsec },
+		.stamp = file_stamp_of(&info),
 		.through_mapping = proof == SAME_PATH,
 	};
 	return 0;

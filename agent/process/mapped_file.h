@@ -17,5 +17,7 @@ struct found_file {
 	bool through_mapping; /* Then it is the mapped file even if it has changed since. */
 };
 
+struct file_stamp file_stamp_of(const struct stat *info);
+
 /* -EACCES if a privilege was lacking, else -ENOENT. */
 int mapped_file_find(struct file_search *search, struct found_file *ret);

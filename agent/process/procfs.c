@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
@@ -133,4 +134,10 @@ int procfs_read_code_lines(pid_t pid, struct buffer *out)
 	for (size_t i = 1; err && i < MIN(threads.len, MAX_THREADS_TRIED); i++)
 		err = read_task_code_lines(threads.items[i], out);
 	return err;
+}
+
+int process_exit_fd(pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	return fd < 0 ? -errno : fd;
 }

@@ -33,3 +33,6 @@ int procfs_read_code_lines(pid_t pid, struct buffer *out);
 
 /* False unless @line is an executable mapping. The path points into @line. */
 bool procfs_parse_code_line(const char *line, struct mapping_facts *ret);
+
+/* A descriptor that becomes readable when process @pid has ended, or -errno. */
+int process_exit_fd(pid_t pid);

@@ -18,6 +18,8 @@
 /* A runtime's frames have a mapping whose file is, for example, "[runtime: python]". */
 #define RUNTIME_MAPPING_PREFIX "[runtime: "
 #define TRUNCATED_PREFIX "[truncated: "
+/* Of a comment that still holds when its profile is merged with others. */
+#define NOTE_PREFIX "note: "
 
 /* The labels that every collected sample carries. */
 #define LABEL_SERVICE "service_name"

@@ -17,6 +17,10 @@ const struct profile_type_info profile_types[] = {
 	    { "inuse_objects", "count" },
 	    { "inuse_space", "bytes" } },
 	  { "space", "bytes" } },
+	{ "holder",
+	  { { "releases", "count" }, { "holder", "nanoseconds" } },
+	  { "releases", "count" } },
+	{ "event", { { "events", "count" } }, { "events", "count" } },
 	{ 0 },
 };
 

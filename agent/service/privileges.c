@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "collect/heap/uprobes.h"
 #include "collect/host.h"
 
 #define BIT(capability) (1ULL << (capability))
@@ -100,7 +101,7 @@ static void raise_locked_memory_limit(void)
 	setrlimit(RLIMIT_MEMLOCK, &limit);
 }
 
-int privileges_reduce(const char *user, struct event_opener **ret_opener)
+int privileges_reduce(const char *user, bool needs_uprobes, struct event_opener **ret_opener)
 {
 	raise_locked_memory_limit();
 	int err = user ? become(user) : 0;
@@ -113,7 +114,13 @@ int privileges_reduce(const char *user, struct event_opener **ret_opener)
 	if (!err && host_has_capability(CAP_SYS_ADMIN) &&
 	    host_sysctl("kernel/perf_event_paranoid", 0) > 2)
 		err = event_opener_start(&opener);
-	err = err ? err : keep_only(used_capabilities());
+	uint64_t kept = used_capabilities();
+	if (needs_uprobes && host_has_capability(CAP_SYS_ADMIN) && !uprobes_have_links()) {
+		log_info(
+			"keeping CAP_SYS_ADMIN, which this kernel asks for the probes of heap profiles");
+		kept |= BIT(CAP_SYS_ADMIN);
+	}
+	err = err ? err : keep_only(kept);
 	if (err)
 		return log_failure(
 			err,

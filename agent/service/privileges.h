@@ -8,7 +8,7 @@
  * where this process can open perf events itself. On failure it has logged the cause and the
  * remedy.
  */
-int privileges_reduce(const char *user, struct event_opener **ret_opener);
+int privileges_reduce(const char *user, bool needs_uprobes, struct event_opener **ret_opener);
 
 /* From now on no thread or child can load a BPF program or take control of a process. */
 void privileges_seal(void);

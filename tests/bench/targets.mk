@@ -17,3 +17,9 @@ bench-waits:
 	$(QUIET)tools/packages install build bench
 	$(QUIET)$(SUBMAKE) all
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/waits.py $(ARGS)
+
+.PHONY: bench-probes
+bench-probes:
+	$(QUIET)tools/packages install build bench
+	$(QUIET)$(SUBMAKE) all linked-tools
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/probes.py $(ARGS)

@@ -1,4 +1,4 @@
-/* The first index: headers, notes, symbols, MiniDebugInfo, the PLT and unwind_table_build(). */
+/* Headers, notes, symbols, MiniDebugInfo, the PLT, unwind_table_build() and allocators' probes. */
 #include "fuzz.h"
 
 FUZZ(data, size)
@@ -6,5 +6,6 @@ FUZZ(data, size)
 	struct indexer_request request = indexer_request_for(TASK_BINARY);
 	request.is_vdso = size % 2;
 	fuzz_task(request, data, size);
+	fuzz_task(indexer_request_for(TASK_ALLOCATOR), data, size);
 	return 0;
 }

@@ -10,7 +10,7 @@ from images import CHECKOUT
 from qemu import Guest
 from recording import paused, record, record_with, while_recording
 
-ALL_TYPES = "cpu,offcpu"
+ALL_TYPES = "cpu,offcpu,lock,syscall,faults,heap,event"
 SAMPLING = ["bpf", "perfmon"]
 NAMING = ["sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"]
 
@@ -54,7 +54,9 @@ def test_every_program_loads(guest, record_property):
         counts = dict(re.findall(r"(\w+): (\d+) instructions verified$", report, re.MULTILINE))
         for name, count in counts.items():
             record_property(guest.kernel.name, f"{int(count):9,} instructions  {name}{where}")
-        assert set(counts) == programs
+        # The tracepoints for the kernel's locks came with Linux 5.19.
+        lacking = {name for name in programs if name.endswith("_kernel_lock")}
+        assert set(counts) == programs - (lacking if guest.kernel.version == "5.10" else set())
         assert all(0 < int(count) < 500_000 for count in counts.values())
 
 

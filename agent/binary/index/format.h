@@ -30,6 +30,8 @@ enum section_id {
 	SECTION_COVERED, /* struct code_range, ascending and apart: what was read. */
 	SECTION_ROWS,	 /* struct index_row, ascending. */
 	SECTION_SCOPES,	 /* struct index_scope */
+	/* Of a file's allocator. */
+	SECTION_PROBES, /* struct allocator_probe */
 	NR_SECTIONS,
 };
 

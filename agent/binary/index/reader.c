@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "binary/allocator/probes.h"
 #include "binary/unwind/table.h"
 
 static const size_t item_sizes[NR_SECTIONS] = {
@@ -17,6 +18,7 @@ static const size_t item_sizes[NR_SECTIONS] = {
 	[SECTION_COVERED] = sizeof(struct code_range),
 	[SECTION_ROWS] = sizeof(struct index_row),
 	[SECTION_SCOPES] = sizeof(struct index_scope),
+	[SECTION_PROBES] = sizeof(struct allocator_probe),
 };
 
 bool index_parse(const void *bytes, size_t len, struct index *ret)

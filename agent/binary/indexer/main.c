@@ -46,7 +46,7 @@ const char *task_run(const struct indexer_request *request, int output)
 	static __typeof__(task_index_elf) *const tasks[NR_TASKS] = {
 		[TASK_BINARY] = task_index_elf,	   [TASK_DEBUG_FILE] = task_index_elf,
 		[TASK_KERNEL] = task_index_kernel, [TASK_LINES] = task_read_lines,
-		[TASK_DEMANGLE] = task_demangle,
+		[TASK_DEMANGLE] = task_demangle,   [TASK_ALLOCATOR] = task_find_allocator,
 	};
 	struct index_writer writer;
 	index_writer_init(&writer, output);

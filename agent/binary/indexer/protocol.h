@@ -20,6 +20,7 @@ enum indexer_task {
 	TASK_KERNEL,	 /* INPUT_FILE is /proc/kallsyms. */
 	TASK_DEMANGLE,	 /* INPUT_FILE is an index. */
 	TASK_LINES,	 /* Of INPUT_RANGES, from any of the files. */
+	TASK_ALLOCATOR,	 /* INPUT_FILE is an ELF file. */
 	NR_TASKS,
 };
 

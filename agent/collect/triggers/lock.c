@@ -1,0 +1,129 @@
+/* Who waited for a lock, and who held it meanwhile. */
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "collect/triggers/probes.h"
+
+/* From the system call to the function that says what it is for. */
+#define TELLING_FRAMES 6
+
+static int prepare(struct trigger_context *context)
+{
+	struct sampler_bpf *bpf = context->bpf;
+	set_call_budget(context);
+	if (libbpf_find_vmlinux_btf_id("contention_end", BPF_TRACE_RAW_TP) < 0) {
+		log_info(
+			"this kernel has no tracepoints for its own locks (Linux 5.19 added them), so the lock profile has only those of programs");
+		bpf_program__set_autoload(bpf->progs.start_kernel_lock, false);
+		bpf_program__set_autoload(bpf->progs.sample_kernel_lock, false);
+	}
+	bpf_map__set_max_entries(bpf->maps.futex_debts, thread_table_size(context));
+	return bpf_map__set_max_entries(bpf->maps.lock_waits, thread_table_size(context));
+}
+
+static void detach(struct trigger_context *context)
+{
+	empty_table(bpf_map__fd(context->bpf->maps.lock_waits));
+	empty_table(bpf_map__fd(context->bpf->maps.futex_debts));
+}
+
+static bool has_name_with(const struct profile *profile, const uint32_t *stack, size_t len,
+			  const char *const *parts)
+{
+	for (size_t i = 0; i < len; i++) {
+		const struct location *location = profile_location(profile, stack[i]);
+		for (uint32_t line = 0; line < location->nr_lines; line++) {
+			const struct function *function =
+				profile_function(profile, location->lines[line].function);
+			for (const char *const *part = parts; *part; part++)
+				if (strstr(profile_string(profile, function->name), *part))
+					return true;
+		}
+	}
+	return false;
+}
+
+/* A lock's name comes first, since conditions take locks and some locks park their waiters. */
+static bool is_contention(const struct sampling_options *options, const struct profile *profile,
+			  uint32_t stack_id, uint64_t *tag)
+{
+	static const char *const locking[] = {
+		"lll_lock_",   "pthread_mutex_", "pthread_rwlock_", "lock_contended",
+		"Mutex::wake", "RawMutex::",	 "RwLock::",	    NULL,
+	};
+	static const char *const idling[] = {
+		"pthread_cond_",
+		"cond_signal",
+		"Condvar",
+		"condition_variable",
+		"sem_wait",
+		"sem_timedwait",
+		"sem_clockwait",
+		"sem_post",
+		"pthread_join",
+		"join_ex",
+		"barrier_wait",
+		"Parker",
+		"__atomic_wait",
+		"__atomic_notify",
+		"__platform_wait",
+		"__platform_notify",
+		NULL,
+	};
+	size_t len;
+	const uint32_t *stack = profile_stack(profile, stack_id, &len);
+	len = MIN(len, TELLING_FRAMES);
+	return *tag > LOCK_UNKNOWN_FUTEX || has_name_with(profile, stack, len, locking) ||
+	       (*tag == LOCK_FUTEX && !has_name_with(profile, stack, len, idling));
+}
+
+/* A kernel lock's stack is taken from inside its tracepoint. */
+static size_t trim(const struct profile *profile, const uint32_t *stack, size_t len)
+{
+	static const char *const tracing[] = { "bpf_trace_", "traceiter_", "bpf_prog_",
+					       "sample_kernel_lock", NULL };
+	size_t nr_own = 0;
+	for (size_t i = 0; i + 1 < len && i < TELLING_FRAMES &&
+			   profile_is_kernel(profile, profile_location(profile, stack[i]));
+	     i++)
+		nr_own = has_name_with(profile, stack + i, 1, tracing) ? i + 1 : nr_own;
+	return nr_own;
+}
+
+static struct short_text kind_text(uint64_t tag)
+{
+	static const struct short_text texts[] = {
+		[LOCK_FUTEX] = { "user" },
+		[LOCK_UNKNOWN_FUTEX] = { "user" },
+		[LOCK_KERNEL_MUTEX] = { "kernel_mutex" },
+		[LOCK_KERNEL_READ] = { "kernel_read" },
+		[LOCK_KERNEL_WRITE] = { "kernel_write" },
+		[LOCK_KERNEL_OTHER] = { "kernel_other" },
+	};
+	return texts[MIN(tag, LOCK_KERNEL_OTHER)];
+}
+
+const struct trigger lock_trigger = {
+	/* The start of a wait comes last, so that its end is never missed. */
+	.programs = (const char *const[]){ "sample_futex", "start_futex", "sample_kernel_lock",
+					   "start_kernel_lock", NULL },
+	.maps = (const char *const[]){ "lock_waits", "futex_debts", NULL },
+	.nr_slots = 2,
+	.rate = CALL_RATE,
+	.prepare = prepare,
+	.detach = detach,
+	.trim = trim,
+	.classify = is_contention,
+	.label = "lock",
+	.label_text = kind_text,
+	.method = "futex calls and the kernel's lock tracepoints",
+};
+
+/* The programs above count this type too, and --profile never gives one without the other. */
+const struct trigger holder_trigger = {
+	.nr_slots = 1,
+	.attaches_itself = true,
+	.classify = is_contention,
+	.method = "futex calls",
+};

@@ -1,0 +1,48 @@
+#include "collect/triggers/probes.h"
+
+#include <bpf/bpf.h>
+
+#include "base/log.h"
+#include "collect/resolver.h"
+
+uint32_t thread_table_size(const struct trigger_context *context)
+{
+	return MIN(8192 + 1024 * context->layout->nr_cpus, 65536);
+}
+
+/* Waits differ in length where ticks do not, so it takes more of them to be as exact. */
+void set_call_budget(const struct trigger_context *context)
+{
+	context->bpf->rodata->probe_settings.call_budget =
+		CLAMP(4 * context->options->frequency, 16, 2048);
+}
+
+void empty_table(int fd)
+{
+	uint64_t key[2] = { 0 }, next[2] = { 0 };
+	for (bool has_key = !bpf_map_get_next_key(fd, NULL, key); has_key;) {
+		has_key = !bpf_map_get_next_key(fd, key, next);
+		bpf_map_delete_elem(fd, key);
+		memcpy(key, next, sizeof(key));
+	}
+}
+
+bool is_for_every_target(const struct trigger_context *context, enum profile_type type)
+{
+	VEC_EACH(rule, &context->options->choice)
+		if (rule->type == type && !rule->targets)
+			return labeler_keeps_all(context->parts->labeler);
+	return false;
+}
+
+int require_targets(const struct trigger_context *context, enum profile_type type)
+{
+	const struct sampling_options *options = context->options;
+	const char *name = profile_types[type].name;
+	if (options->pids.len || options->cgroups.len || !is_for_every_target(context, type))
+		return 0;
+	return log_failure(
+		-EINVAL,
+		"--profile %s slows what it watches, so it needs a target; give a command, --pid or --cgroup, or a selector as in '%s{service_name=\"api\"}'",
+		name, name);
+}

@@ -1,0 +1,224 @@
+"""The heap profile: right under each allocator, harmless, and honest about what it cannot see."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from amounts import amount, having, notes, stacks
+from harness import WICK, WORKLOADS, run, wait_until
+
+MIB = 1 << 20
+BLOCK_SIZE = 32768
+JEMALLOC = ("-l:libjemalloc.so.2",)
+TCMALLOC = ("-l:libtcmalloc_minimal.so.4",)
+ALLOCATORS = {
+    "glibc": ("gcc",),
+    "glibc-static": ("gcc", "-static"),
+    "musl": ("musl-gcc",),
+    "musl-static": ("musl-gcc", "-static"),
+    "jemalloc": ("gcc", *JEMALLOC),
+    "tcmalloc": ("gcc", *TCMALLOC),
+}
+
+
+@pytest.fixture(scope="module")
+def program(build):
+    def with_allocator(name="glibc"):
+        compiler, *flags = ALLOCATORS[name]
+        return build("heap.c", "-fno-builtin", *flags, compiler=compiler)
+
+    return with_allocator
+
+
+class Server:
+    """The workload that allocates when it is told to."""
+
+    def __init__(self, spawn, *command):
+        self.process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.pid = self.process.pid
+        self.plain_code = self.process.stdout.readline()
+
+    def ask(self, word=""):
+        """Returns whether its malloc has a breakpoint."""
+        print(word, file=self.process.stdin, flush=True)
+        return self.process.stdout.readline() != self.plain_code
+
+    def await_probes(self):
+        wait_until(lambda: self.ask("burn"), "probes")
+
+
+def check_leak_and_churn(profile, count):
+    leaked, in_use = amount(profile, "inuse_space", "leak"), amount(profile, "inuse_space")
+    assert leaked >= 0.9 * in_use, stacks(profile, "inuse_space")
+    assert leaked == pytest.approx(count * BLOCK_SIZE, rel=0.15)
+    assert amount(profile, "inuse_objects", "leak") == pytest.approx(count, rel=0.15)
+    assert amount(profile, "alloc_space", "leak") == pytest.approx(count * BLOCK_SIZE, rel=0.15)
+    churned = amount(profile, "alloc_space", "churn")
+    assert churned == pytest.approx(3 * count * BLOCK_SIZE, rel=0.15)
+    assert amount(profile, "alloc_objects", "churn") == pytest.approx(count, rel=0.15)
+    assert amount(profile, "inuse_space", "churn") == 0
+    assert not notes(profile)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "musl", "jemalloc", "tcmalloc"])
+def test_a_leak_beside_churn_in_several_threads(record, program, allocator):
+    command = [program(allocator), "threads", 4000]
+    profile = record("--profile", "heap", "--", *command, frequency=99)
+    assert [name for name, _ in profile.types] == [
+        "alloc_objects",
+        "alloc_space",
+        "inuse_objects",
+        "inuse_space",
+    ]
+    check_leak_and_churn(profile, 4000)
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_each_function_of_the_family_counts_exactly_once(record, program, allocator):
+    profile = record("--profile", "heap", "--", program(allocator), "forms", 3)
+    found = {}
+    for sample in profile:
+        totals = found.setdefault(sample.user[-1], [0, 0])
+        totals[0] += sample.values["alloc_space"] / MIB
+        totals[1] += sample.values["inuse_space"] / MIB
+    plain = "malloc calloc realloc_of_nothing aligned_alloc memalign posix_memalign valloc"
+    assert {name: totals for name, totals in found.items() if totals[0] >= 1} == {
+        **{f"by_{name}": [6, 3] for name in plain.split()},
+        "before_growing": [6, 0],
+        "by_growing": [12, 6],
+        "before_failing": [6, 6],
+    }
+    assert profile.stated("lost") == 0
+    assert not [sample.cut for sample in profile.under("main") if sample.cut]
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",), JEMALLOC, TCMALLOC], ids=str)
+def test_operator_new_and_exceptions_through_it(record, build, flags):
+    profile = record("--profile", "heap", "--", build("heap.cc", *flags, compiler="g++"))
+    assert profile.stdout == "10\n"
+    for site in ["by_new", "by_array_new", "by_nothrow_new", "by_aligned_new"]:
+        own = profile.where(lambda sample, site=site: sample.user[-1] == site)
+        assert amount(own, "alloc_space") == 20 * MIB, stacks(profile, "alloc_space")
+        assert amount(own, "inuse_space") == 10 * MIB
+    assert amount(profile, "alloc_space") < 82 * MIB
+
+
+def test_a_block_that_another_thread_frees_is_no_leak(record, program):
+    profile = record("--profile", "heap", "--", program(), "handed_over", 50)
+    assert amount(profile, "alloc_space", "by_malloc") == 50 * MIB
+    assert amount(profile, "inuse_space", "by_malloc") == 0
+
+
+def test_a_program_under_a_seccomp_filter_survives(record, program):
+    profile = record("--profile", "heap", "--heap-sample", "1KiB", "--", program(), "sandboxed", 50)
+    assert amount(profile, "inuse_space", "leak") == 50 * BLOCK_SIZE
+
+
+def test_go_survives_and_its_own_heap_is_said_to_be_unseen(record, tmp_path):
+    result = run("go", "build", "-o", tmp_path / "heap_cgo", WORKLOADS / "heap_cgo.go")
+    assert result.returncode == 0, result.stderr
+    profile = record("--profile", "heap", "--", tmp_path / "heap_cgo")
+    assert profile.stdout == "[300 300 300 300]\n"
+    assert amount(profile, "inuse_space", "main.descend") == 100 * MIB
+    assert "Go's own heap is not seen" in notes(profile)
+
+
+def test_only_targets_get_breakpoints_and_they_lose_them(start_record, spawn, program):
+    target, bystander = (Server(spawn, program(), "on_request", 5) for _ in range(2))
+    recording = start_record("--profile", "heap", "-p", target.pid)
+    assert target.ask("leak")
+    assert not bystander.ask("leak")
+    profile = recording.stop()
+    assert not target.ask()
+    assert amount(profile, "inuse_space", "leak") == 5 * MIB
+    assert {sample.labels["pid"] for sample in profile} == {str(target.pid)}
+
+
+def test_a_selector_keeps_probes_out_of_other_processes_in_scope(start_record, spawn, program):
+    target, bystander = (Server(spawn, program(), "on_request", 5) for _ in range(2))
+    pids = f"{target.pid},{bystander.pid}"
+    recording = start_record("--profile", f'cpu,heap{{pid="{target.pid}"}}', "-p", pids)
+    for _ in range(3):
+        assert not bystander.ask("burn")
+    target.await_probes()
+    assert not bystander.ask("leak")
+    target.ask("leak")
+    assert amount(recording.stop(), "inuse_space", "leak") == 5 * MIB
+
+
+def test_a_program_that_a_target_starts_later_is_watched(start_record, spawn, program):
+    shell = Server(spawn, "sh", "-c", f"echo; read -r _; {program('jemalloc')} on_request 5; :")
+    recording = start_record("--profile", "heap", "-p", shell.pid)
+    shell.ask()
+    shell.plain_code = Server(spawn, program("jemalloc"), "on_request", 5).plain_code
+    shell.await_probes()
+    shell.ask("leak")
+    assert amount(recording.stop(), "inuse_space", "leak") == 5 * MIB
+
+
+def test_a_block_stays_in_use_through_later_windows(start_record, spawn, program):
+    server = Server(spawn, program(), "on_request", 5)
+    recording = start_record("--profile", "heap", "-p", server.pid)
+    server.ask("leak")
+    time.sleep(5.2)  # A recording's windows are 5 s long.
+    server.ask("leak")
+    profile = recording.stop()
+    assert amount(profile, "inuse_space", "leak") == amount(profile, "alloc_space", "leak")
+    assert amount(profile, "inuse_space", "leak") == 10 * MIB
+
+
+def test_bursts_leave_the_target_alone_in_between(start_record, spawn, program):
+    server = Server(spawn, program(), "on_request", 1)
+    recording = start_record("--profile", "heap", "--heap-bursts", "700ms/1400ms", "-p", server.pid)
+    wait_until(lambda: not server.ask("leak"), "the first burst to end")
+    wait_until(lambda: server.ask("leak"), "the second to begin")
+    profile = recording.stop()
+    # What the first burst left is not carried over, since its freeing could have been missed.
+    assert amount(profile, "inuse_space", "leak") < amount(profile, "alloc_space", "leak")
+
+
+def test_a_diff_names_the_leak(start_record, spawn, program):
+    server = Server(spawn, program(), "on_request", 20)
+    paths = []
+    for words in [["leak", "churn", "churn"], ["leak", "leak", "leak"]]:
+        recording = start_record("--profile", "heap", "-p", server.pid)
+        for word in words:
+            server.ask(word)
+        paths.append(recording.stop().path)
+    result = run(WICK, "diff", *paths, "-o", "-", "--format", "json")
+    assert result.returncode == 0, result.stderr
+    first = json.loads(result.stdout)["rows"][0]
+    assert first["name"] == "leak"
+    assert first["flat"]["significant"]
+
+
+def test_a_stripped_static_program_is_reported_as_unseen(start_record, spawn, build):
+    server = Server(spawn, build("heap.c", "-static", "-s"), "on_request", 5)
+    recording = start_record("--profile", "cpu,heap", "-p", server.pid)
+    assert not server.ask("burn")
+    profile = recording.stop()
+    assert not having(profile, "alloc_space")
+    assert f"heap of heap ({server.pid}): not seen, since none of its files" in notes(profile)
+    assert "not seen, since none of its files" in profile.log
+
+
+def test_an_allocator_with_no_symbols_beside_glibc_is_reported(start_record, spawn, build):
+    hidden = ["-l:libjemalloc_pic.a", "-lm", "-Wl,--exclude-libs,ALL", "-s"]
+    server = Server(spawn, build("heap.c", *hidden), "on_request", 5)
+    recording = start_record("--profile", "cpu,heap", "-p", server.pid)
+    server.ask("burn")
+    assert "a jemalloc with no symbols is not seen" in notes(recording.stop())
+
+
+def test_growth_that_no_allocator_explains_is_reported(start_record, spawn, program):
+    process = spawn(program(), "mapped", 64, stdin=subprocess.PIPE)
+    recording = start_record("--profile", "faults,heap", "-p", process.pid)
+    print(file=process.stdin, flush=True)
+    statm = Path(f"/proc/{process.pid}/statm")
+    pages = 64 * MIB // os.sysconf("SC_PAGE_SIZE")
+    wait_until(lambda: int(statm.read_text().split()[1]) > pages, "it to grow")
+    assert "it may have an allocator of its own" in notes(recording.stop())

@@ -1,0 +1,115 @@
+"""Profiles of system calls, page faults and perf events."""
+
+import resource
+from pathlib import Path
+
+import pytest
+
+from amounts import amount, having, notes, stacks
+from harness import OWN_PID_NAMESPACE, WICK, run
+
+HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
+
+
+@pytest.fixture(scope="module")
+def program(build):
+    return build("kernel_events.c")
+
+
+def test_calls_and_time_by_system_call(record, program):
+    profile = record("--profile", "syscall", "--", program, "calls", 200)
+    assert profile.types == [("calls", "count"), ("syscall", "nanoseconds")]
+    often = profile.where(syscall="getppid")
+    assert amount(often, "calls", "call_often") == pytest.approx(200_000, rel=0.15)
+    assert profile.stated("taken") < 40_000
+    sleeps = profile.where(syscall="clock_nanosleep").under("sleep_briefly")
+    assert amount(sleeps, "calls") == pytest.approx(200, rel=0.25)
+    assert amount(sleeps, "syscall") == pytest.approx(int(profile.stdout), rel=0.25)
+    assert {sample.user[0] for sample in sleeps} == {"_start"}
+
+
+def test_rare_system_calls_are_all_counted(record):
+    script = "for i in 1 2 3 4 5 6 7; do cd /; done"
+    profile = record("--profile", "syscall", "--", "sh", "-c", script)
+    assert amount(profile.where(syscall="chdir"), "calls") == 7
+    assert profile.stated("lost") == 0
+
+
+@pytest.mark.skipif(run("uname", "-m").stdout != "x86_64\n", reason="it builds for i386")
+def test_the_calls_of_a_32_bit_program_have_their_own_names(record, build):
+    profile = record("--profile", "syscall", "--", build("kernel_events.c", "-m32"), "calls", 1)
+    assert amount(profile.where(syscall="getppid"), "calls") == pytest.approx(1000, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["syscall", "heap"])
+def test_a_type_that_slows_its_targets_needs_one(kind, tmp_path):
+    command = [WICK, "record", "--profile", kind, "-d", "1s", "-o", tmp_path / "out.pb.gz"]
+    result = run(*OWN_PID_NAMESPACE, *command)
+    assert result.returncode == 1
+    assert f"--profile {kind} slows what it watches, so it needs a target" in result.stderr
+
+
+@pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])
+def test_faults_by_stack(record, program, frequency, margin):
+    arguments = ["--profile", "faults", "--buffer-size", "64MiB", "--", program, "faults", 150]
+    profile = record(*arguments, frequency=frequency)
+    assert profile.types == [("faults", "count")]
+    assert amount(profile, "faults", "touch_much") == pytest.approx(45_000, rel=margin)
+    assert amount(profile, "faults", "touch_little") == pytest.approx(15_000, rel=1.5 * margin)
+    assert profile.stated("taken") < 10 * frequency
+    assert {sample.cut for sample in profile.under("touch_much")} == {None}
+
+
+def test_few_faults_are_counted_exactly(record, program):
+    profile = record("--profile", "faults", "--", program, "faults", 2)
+    # Each function may also be the first to touch its own code, or a page of the stack.
+    assert 600 <= amount(profile, "faults", "touch_much") <= 620, stacks(profile, "faults")
+    assert 200 <= amount(profile, "faults", "touch_little") <= 210
+
+
+def test_faults_that_the_kernel_takes_for_a_program_have_both_stacks(record):
+    size = 500 * resource.getpagesize()
+    command = ["dd", "if=/dev/zero", "of=/dev/null", f"bs={size}", "count=1"]
+    profile = record("--profile", "faults", "--", *command)
+    reads = profile.where(lambda sample: "vfs_read" in sample.kernel and sample.user)
+    assert amount(reads, "faults") >= 490, stacks(profile, "faults")
+
+
+def test_a_software_event(record, program):
+    profile = record("--event", "context-switches", "--", program, "calls", 100)
+    assert profile.types == [("events", "count")]
+    assert "the events are context-switches" in notes(profile)
+    assert amount(profile, "events", "sleep_briefly") == pytest.approx(100, abs=15)
+
+
+def test_an_event_whose_rate_the_kernel_steers_beside_cpu_time(record, build):
+    profile = record("--profile", "cpu", "--event", "cpu-clock", "--", build("split.c"), 0.5)
+    assert amount(profile, "events") == pytest.approx(amount(profile, "cpu"), rel=0.2)
+    assert all(not sample.cut for sample in having(profile, "events").under("main"))
+
+
+def test_a_hardware_event_counts_or_says_that_there_is_no_pmu(start_record, build):
+    recording = start_record("--event", "instructions", "--", build("split.c"), 0.2)
+    if HAS_PMU:
+        assert amount(recording.wait(), "events", "main") > 1e6
+    else:
+        assert recording.process.wait() == 1
+        assert "cannot count instructions: it has no PMU" in recording.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--event", "cylces"], '"cylces" is not an event that wick knows'),
+        (["--event", "sched:sched_switch"], "it takes no tracepoints or modifiers"),
+        (["--event", "nounit/cycles/"], "is not UNIT/EVENT/"),
+        (["--event", "cs", "--event", "faults"], "one run takes one event"),
+        (["--heap-bursts", "10s"], "is not two durations"),
+        (["--heap-bursts", "10s/5s"], "less than the second"),
+        (["--heap-sample", "0"], "--heap-sample"),
+    ],
+)
+def test_wrong_usage(arguments, message):
+    result = run(WICK, "record", *arguments, "--", "true")
+    assert result.returncode == 2
+    assert message in result.stderr
