@@ -81,7 +81,8 @@ static void take_calls(struct weave *weave)
 {
 	for (size_t i = 0; i < weave->nr_interpreted; i++) {
 		const struct frame *mark = &weave->interpreted[i].frame;
-		if (mark->kind != FRAME_ANCHOR && !mark->ends_call)
+		bool follows_frames = i && weave->interpreted[i - 1].frame.kind != FRAME_ANCHOR;
+		if (mark->kind == FRAME_ANCHOR ? !follows_frames : !mark->ends_call)
 			continue;
 		size_t host = find_host(weave, mark);
 		if (host == weave->nr_native)

@@ -253,7 +253,8 @@ static bool remove_plumbing(const struct runtime *runtime, struct code_descripti
 	for (unsigned i = 0; i < code->nr_frames; i++)
 		if (!runtime->is_plumbing(code->frames[i].name))
 			code->frames[kept++] = code->frames[i];
-	bool is_all_plumbing = !kept || runtime->is_plumbing(code->frames[code->nr_frames - 1].name);
+	bool is_all_plumbing =
+		!kept || runtime->is_plumbing(code->frames[code->nr_frames - 1].name);
 	code->nr_frames = kept;
 	return !is_all_plumbing;
 }

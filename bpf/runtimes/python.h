@@ -31,6 +31,10 @@ WALK_FUNCTION int python_try_thread(walk_slot slot, __u64 thread)
 	} else {
 		cursor->frame = peek_or_zero(walk, thread + at->thread_frame);
 	}
+	/* From 3.15 a thread that runs nothing still has a frame. */
+	if (at->thread_base_frame &&
+	    cursor->frame == peek_or_zero(walk, thread + at->thread_base_frame))
+		cursor->frame = 0;
 	return cursor->frame != 0;
 }
 

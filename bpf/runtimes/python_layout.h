@@ -14,7 +14,7 @@ enum python_frame_style {
 struct python_offsets {
 	__u16 runtime_interpreters;
 	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_next, thread_id, thread_frame, thread_cframe;
+	__u16 thread_next, thread_id, thread_frame, thread_cframe, thread_base_frame;
 	__u16 cframe_frame, cframe_previous;
 	__u16 frame_previous, frame_code, frame_instruction, frame_entry;
 	__u16 frame_globals, frame_bytecode_copy;
@@ -31,7 +31,7 @@ struct python_layout {
 	__u8 entry_owner; /* From 3.12, frames with this owner or a higher one are the loop's. */
 	__u8 instruction_shift; /* From the frame's instruction counter to bytes. */
 	__u8 kind_shift;	/* Where a string's state has the width of its characters. */
-	__u8 unused[4];
+	__u8 unused[2];
 };
 
 /* The walker's place: first in the lists of interpreters and threads, then among the frames. */

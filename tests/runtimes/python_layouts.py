@@ -3,11 +3,12 @@
 Run it from the project's root: python3 -m tests.runtimes.python_layouts && make format
 """
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
-from .installed import choose, install
+from .installed import install
 from .versions import VERSIONS
 
 TABLE = Path("agent/runtime/python/versions.c")
@@ -80,6 +81,8 @@ def offsets(minor: int, free_threaded: bool) -> dict[str, str]:
         fields["thread_cframe"] = at("PyThreadState", "cframe")
         fields["cframe_frame"] = at("_PyCFrame", "current_frame")
         fields["cframe_previous"] = at("_PyCFrame", "previous")
+    if minor >= 15:
+        fields["thread_base_frame"] = at("PyThreadState", "base_frame")
     if free_threaded and minor >= 14:
         fields["frame_bytecode_copy"] = at(frame, "tlbc_index")
         fields["code_bytecode_copies"] = at("PyCodeObject", "co_tlbc")
@@ -93,6 +96,7 @@ DEBUG_FIELDS = {
     "thread_next": "thread_state.next",
     "thread_id": "thread_state.thread_id",
     "thread_frame": "thread_state.current_frame",
+    "thread_base_frame": "thread_state.base_frame",
     "frame_previous": "interpreter_frame.previous",
     "frame_code": "interpreter_frame.executable",
     "frame_instruction": "interpreter_frame.instr_ptr",
@@ -125,12 +129,12 @@ OBJECT_FIELDS = {
 }
 
 
-def measure(include: Path, expressions: list[str]) -> list[str]:
+def measure(flags: list[str], expressions: list[str]) -> list[str]:
     prints = "".join(f'printf("%ld\\n", (long)({each}));' for each in expressions)
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/measure"
         subprocess.run(
-            ["cc", "-O2", "-x", "c", f"-I{include}", f"-I{include}/internal", "-o", program, "-"],
+            ["cc", "-O2", "-x", "c", *flags, "-o", program, "-"],
             input=f"{PRELUDE}\nint main(void) {{ {prints} }}",
             text=True,
             check=True,
@@ -138,12 +142,12 @@ def measure(include: Path, expressions: list[str]) -> list[str]:
         return subprocess.check_output([program], text=True).split()
 
 
-def row(include: Path) -> str:
-    minor = int(measure(include, ["PY_MINOR_VERSION"])[0])
-    free_threaded = include.name.endswith("t")
+def row(prefix: Path, minor: int, free_threaded: bool) -> str:
+    include = prefix / f"include/python3.{minor}"
+    flags = [f"-I{include}", f"-I{include}/internal", *["-DPy_GIL_DISABLED"] * free_threaded]
 
     def members(fields: dict[str, str]) -> str:
-        values = measure(include, list(fields.values()))
+        values = measure(flags, list(fields.values()))
         return ", ".join(f".{name} = {value}" for name, value in zip(fields, values, strict=True))
 
     fields = offsets(minor, free_threaded)
@@ -171,9 +175,11 @@ def row(include: Path) -> str:
 
 
 def main() -> None:
-    names = [each.name for each in VERSIONS if each.name.startswith("python-3")]
-    prefixes = [install(version).prefix for version in choose(names)]
-    rows = [row(next(prefix.glob("include/python3*/Python.h")).parent) for prefix in prefixes]
+    rows = []
+    for version in VERSIONS:
+        if found := re.fullmatch(r"python-3\.(\d+)", version.name):
+            prefix, minor = install(version).prefix, int(found[1])
+            rows += [row(prefix, minor, free) for free in (False, True) if minor >= 13 or not free]
     TABLE.write_text(
         "/* From CPython's headers, by tests/runtimes/python_layouts.py. */\n"
         '#include "runtime/python/versions.h"\n\n'

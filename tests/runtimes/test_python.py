@@ -181,7 +181,9 @@ def test_renamed_in_a_container(record, indexed, tmp_path):
         command = make_bundle(tmp_path, files, script, f"{tree}/one")
         library = sysconfig.get_path("stdlib")
         spec = json.loads((tmp_path / "config.json").read_text())
-        spec["mounts"].append({"destination": library, "source": library, "options": ["bind", "ro"]})
+        spec["mounts"].append(
+            {"destination": library, "source": library, "options": ["bind", "ro"]}
+        )
         (tmp_path / "config.json").write_text(json.dumps(spec))
         assert_chain_is_exact(record("--", *command))
 
@@ -227,7 +229,7 @@ def test_uwsgi_workers(start_record, spawn, tmp_path):
 @pytest.mark.parametrize(
     ("version", "notice"),
     [
-        ("0x036300f0", "is Python 3.99, and wick reads the releases from 3.8 to 3.14"),
+        ("0x036300f0", "is Python 3.99, and wick reads the releases from 3.8 to 3.15"),
         ("0x030e00a1", "is a preview of Python 3.14"),
         ("0x030b00f0", "is a build of Python 3.11 whose layout is not the usual one"),
         ("0x030d00f0", "is a build of Python 3.13 whose layout is not the usual one"),

@@ -21,6 +21,7 @@ VERSIONS = [
     Version("python-3.13t", "python=3.13=*_cp313t", "bin/python3"),
     Version("python-3.14", "python=3.14=*_cp314", "bin/python3"),
     Version("python-3.14t", "python=3.14=*_cp314t", "bin/python3"),
+    Version("python-3.15", "python=3.15=*_cp315", "bin/python3"),
     # Ruby
     Version("ruby-system", "", "/usr/bin/ruby"),
     Version("ruby-3.1", "ruby=3.1", "bin/ruby"),

@@ -96,7 +96,9 @@ static const char *qualified_name(const struct python_reader *reader, struct fra
 	uint32_t id = intern_add(&state->searched, key, sizeof(key));
 	if (id == state->name_offsets.len) {
 		struct cursor globals = memory_piece(reader->memory, PYTHON_GLOBALS);
-		uint64_t found = globals.len ? python_find_qualified_name(reader, frame.code, cursor_u64(&globals)) : 0;
+		uint64_t found = globals.len ? python_find_qualified_name(reader, frame.code,
+									  cursor_u64(&globals))
+					     : 0;
 		CLEANUP(string_drop) struct string full = { 0 };
 		if (found && read_string(reader, found, &full) && qualifies(&full.text, name))
 			name = &full.text;
@@ -130,7 +132,8 @@ bool python_describe(const struct attachment *attachment, struct target_memory *
 	if (strcmp(file.text.data, "__init__") == 0 && name_at == file_at)
 		return true;
 	bool is_bare = at->frame_globals && strcmp(name.text.data, "<module>") != 0;
-	names_append(out, is_bare ? qualified_name(&reader, frame, &name.text) : name.text.data, file.text.data,
-		     read_line(&reader, lines_at, first_line, frame.extra), first_line);
+	names_append(out, is_bare ? qualified_name(&reader, frame, &name.text) : name.text.data,
+		     file.text.data, read_line(&reader, lines_at, first_line, frame.extra),
+		     first_line);
 	return true;
 }

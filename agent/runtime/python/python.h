@@ -5,7 +5,7 @@
 
 struct python_state {
 	const struct python_version *version;
-	struct intern searched; /* The code objects whose qualified name has been looked for, */
+	struct intern searched;	    /* The code objects whose qualified name has been looked for, */
 	VEC(uint32_t) name_offsets; /* and where in `names` the result is. */
 	struct buffer names;
 };

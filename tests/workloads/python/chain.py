@@ -15,7 +15,11 @@ def source():
     for level in range(1, DEPTH):
         callee = f"level_{level + 1}" if level < DEPTH - 1 else "Leaf().burn"
         call = f"sorted([seconds], key={callee})" if level == DEPTH // 2 else f"{callee}(seconds)"
-        lines += [f"def level_{level}(seconds):", *["    seconds += 0"] * (level % 7), f"    {call}"]
+        lines += [
+            f"def level_{level}(seconds):",
+            *["    seconds += 0"] * (level % 7),
+            f"    {call}",
+        ]
     lines += [
         "class Leaf:",
         "    def burn(self, seconds):",
