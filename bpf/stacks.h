@@ -4,6 +4,7 @@
 #include "bpf/walkers.h"
 
 #define MAX_KERNEL_FRAMES (STACK_BLOCK_SIZE / 8)
+#define TIME_SLICE_SHIFT 29 /* About half a second. */
 #define HASTENING_INTERVAL_NS 20000000
 
 INLINE_FUNCTION void begin_stack(struct walk *walk, __u32 max_frames)
@@ -13,6 +14,8 @@ INLINE_FUNCTION void begin_stack(struct walk *walk, __u32 max_frames)
 	walk->hash = settings.hash_seed;
 	slot_of(walk)->stack.runtime = 0;
 	slot_of(walk)->is_urgent = false;
+	if (WALK_HAS_RUNTIME(RUNTIME_PERF_MAP))
+		walk->time_slice = slot_of(walk)->value.last_ns >> TIME_SLICE_SHIFT;
 }
 
 INLINE_FUNCTION __u64 ring_used(void)

@@ -170,8 +170,18 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	return 0;
 }
 
+static uint32_t add_anonymous_site(struct window *window, const struct placement *placement,
+				   struct process *process, const struct placed_frame *placed)
+{
+	struct frame frame;
+	struct vm *vm = vm_table_perf_map(placement->vms, process, placed->frame.code,
+					  placement->value->last_ns, &frame);
+	return vm ? window_perf_map_site(window, placed->region, vm, frame)
+		  : window_user_site(window, placed->region, placed->frame.code);
+}
+
 static size_t add_user_sites(struct window *window, const struct placement *placement,
-			     uint32_t *sites)
+			     struct process *process, uint32_t *sites)
 {
 	bool is_past_runtime_frame = false;
 	for (size_t i = 0; i < placement->nr_frames; i++) {
@@ -180,6 +190,8 @@ static size_t add_user_sites(struct window *window, const struct placement *plac
 		is_past_runtime_frame |= !placed->region;
 		if (!placed->region)
 			sites[i] = window_runtime_site(window, vm, placed->frame);
+		else if (placed->region->file->source == SOURCE_ANONYMOUS)
+			sites[i] = add_anonymous_site(window, placement, process, placed);
 		else if (is_past_runtime_frame && placed->region->binary == vm->region->binary)
 			sites[i] = window_plumbing_site(window, placed->region, placed->frame.code,
 							vm->runtime);
@@ -209,7 +221,7 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		end = pending->kernel.end == WALK_MISS ? STACK_BUFFER_FULL : STACK_TOO_DEEP;
 		sites[len++] = window_cut_site(window, end);
 	}
-	len += add_user_sites(window, placement, sites + len);
+	len += add_user_sites(window, placement, pending->process, sites + len);
 	if (placement->end >= FIRST_TRUNCATED_END) {
 		uint32_t cut = window_cut_site(window, placement->end);
 		if (!len || sites[len - 1] != cut)

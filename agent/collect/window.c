@@ -11,7 +11,7 @@
 struct module {
 	struct binary *binary;	/* NULL if the file could not be had, or there is none. */
 	struct code_file *file; /* NULL for the kernel. */
-	struct vm *vm;		/* Instead of both. */
+	struct vm *vm;		/* Instead of both; a perf map's keeps the file. */
 	const struct runtime *plumbing_of;
 };
 
@@ -100,11 +100,22 @@ uint32_t window_plumbing_site(struct window *window, const struct region *region
 	return add_code_site(window, module, region_file_offset(region, address));
 }
 
-uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame)
+static uint32_t add_runtime_site(struct window *window, struct module module, struct frame frame)
 {
 	struct site site = { intern_add(&window->runtime_frames, &frame, sizeof(frame)),
-			     add_module(window, (struct module){ .vm = vm }), SITE_RUNTIME };
+			     add_module(window, module), SITE_RUNTIME };
 	return intern_add(&window->sites, &site, sizeof(site));
+}
+
+uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame)
+{
+	return add_runtime_site(window, (struct module){ .vm = vm }, frame);
+}
+
+uint32_t window_perf_map_site(struct window *window, const struct region *region, struct vm *vm,
+			      struct frame frame)
+{
+	return add_runtime_site(window, (struct module){ .file = region->file, .vm = vm }, frame);
 }
 
 static struct frame runtime_frame_at(const struct window *window, const struct site *site)
@@ -270,10 +281,11 @@ static struct named_site name_site(const struct window *window, const struct sit
 								       0, name) };
 	}
 	const struct module *module = module_at(window, site->module);
-	if (site->kind == SITE_RUNTIME)
+	if (site->kind == SITE_RUNTIME &&
+	    (!module->file || vm_describe(module->vm, runtime_frame_at(window, site), NULL) > 0))
 		return name_runtime_frame(profile, module->vm, runtime_frame_at(window, site));
 	struct code_description code;
-	describe_site(module, site->offset, &code);
+	describe_site(module, site->kind == SITE_CODE ? site->offset : 0, &code);
 	if (module->plumbing_of && !remove_plumbing(module->plumbing_of, &code))
 		return (struct named_site){ SITE_LEFT_OUT };
 	uint32_t mapping = add_mapping(profile, module, &code);

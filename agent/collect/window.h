@@ -54,6 +54,9 @@ uint32_t window_user_site(struct window *window, const struct region *region, ui
 uint32_t window_plumbing_site(struct window *window, const struct region *region, uint64_t address,
 			      const struct runtime *runtime);
 uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame);
+/* For an anonymous @region, which is what the site shows if the perf map has no name for it. */
+uint32_t window_perf_map_site(struct window *window, const struct region *region, struct vm *vm,
+			      struct frame frame);
 uint32_t window_kernel_site(struct window *window, struct binary *kernel, uint64_t address);
 uint32_t window_cut_site(struct window *window, enum stack_end reason);
 

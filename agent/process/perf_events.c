@@ -1,6 +1,7 @@
 #include "process/perf_events.h"
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
@@ -52,7 +53,8 @@ static void apply_mapping(struct event *event, pid_t pid, struct process_table *
 	facts.device = makedev(device_major, cursor_u32(body));
 	facts.inode = cursor_u64(body);
 	facts.generation = cursor_u64(body);
-	cursor_u64(body); /* Protection and flags. */
+	cursor_u32(body); /* The protection. */
+	facts.is_shared = cursor_u32(body) & MAP_SHARED;
 	facts.path = cursor_string(body);
 	if (!body->failed)
 		process_table_map(table, pid, &facts, event->time_ns);

@@ -1,5 +1,8 @@
 #include "process/process.h"
 
+#include <errno.h>
+#include <signal.h>
+
 struct process *process_new(pid_t pid, uint64_t started_ns)
 {
 	struct process *process = NEW(struct process);
@@ -21,4 +24,10 @@ void process_release(struct process *process)
 		free(process);
 		process = earlier;
 	}
+}
+
+/* A main thread may leave its process running. */
+bool process_has_gone(const struct process *process)
+{
+	return process->ended_ns || (process->exited_ns && kill(process->pid, 0) && errno == ESRCH);
 }

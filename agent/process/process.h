@@ -28,3 +28,4 @@ struct process {
 struct process *process_new(pid_t pid, uint64_t started_ns);
 struct process *process_share(struct process *process);
 void process_release(struct process *process);
+bool process_has_gone(const struct process *process);

@@ -91,6 +91,7 @@ bool procfs_parse_code_line(const char *line, struct mapping_facts *ret)
 	if (!take_number(&line, 16, '-', &facts.start) ||
 	    !take_number(&line, 16, ' ', &facts.end) || strnlen(line, 5) < 5 || line[2] != 'x')
 		return false;
+	facts.is_shared = line[3] == 's';
 	line += strlen("r-xp ");
 	uint64_t device_major, device_minor;
 	if (!take_number(&line, 16, ' ', &facts.offset) ||

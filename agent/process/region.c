@@ -14,7 +14,9 @@ static enum code_source source_of(const struct mapping_facts *facts)
 	/* A 32-bit process has a vDSO of its own, which we have no copy of. */
 	if (strcmp(facts->path, "[vdso]") == 0 && facts->start > UINT32_MAX)
 		return SOURCE_VDSO;
-	bool is_shared_memory = strcmp(facts->path, "/dev/zero" DELETED) == 0 ||
+	/* A JIT may write its code through a second mapping; a loader maps its files privately. */
+	bool is_shared_memory = (facts->is_shared && text_starts_with(facts->path, "/memfd:")) ||
+				strcmp(facts->path, "/dev/zero" DELETED) == 0 ||
 				text_starts_with(facts->path, "/anon_hugepage") ||
 				text_starts_with(facts->path, "/SYSV");
 	return facts->inode && *facts->path == '/' && !is_shared_memory ? SOURCE_FILE

@@ -14,6 +14,7 @@ struct mapping_facts {
 	uint64_t start, end, offset;
 	uint64_t device, inode, generation;
 	const char *path;
+	bool is_shared;
 };
 
 /* Shared by all regions that the kernel described alike, which does not yet make them one file. */

@@ -50,6 +50,7 @@ struct runtime {
 extern const struct runtime *const runtimes[NR_RUNTIMES];
 extern const struct runtime python_runtime;
 extern const struct runtime v8_runtime;
+extern const struct runtime perf_map_runtime;
 
 /* The text follows "FILE is ", as in "Python 2.7, and wick reads 3.8 to 3.15". */
 PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *format, ...);

@@ -1,10 +1,10 @@
 #include "runtime/vm_table.h"
 
 #include <bpf/bpf.h>
-#include <signal.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "runtime/perf_map/perf_maps.h"
 
 #define MAX_VMS 16384
 #define MAX_NOTICES 256
@@ -22,6 +22,7 @@ struct vm_table {
 	uint32_t last_serial, nr_in_kernel;
 	bool wants_room;
 	struct intern notices;
+	struct perf_maps *perf_maps;
 };
 
 struct attach_job {
@@ -48,9 +49,11 @@ int vm_table_new(struct loop *loop, const struct vm_table_options *options, stru
 				    .by_serial = HASHMAP_OF(uint32_t),
 				    .by_process = HASHMAP_OF(struct process_id) };
 	int err = workers_new(loop, &readers, &table->services.workers);
-	if (!err)
-		*ret = MOVE(table);
-	return err;
+	if (err)
+		return err;
+	table->perf_maps = perf_maps_new(&table->services, &table->last_serial);
+	*ret = MOVE(table);
+	return 0;
 }
 
 static void retire(struct vm_table *table, struct vm *vm)
@@ -70,6 +73,7 @@ void vm_table_free(struct vm_table *table)
 	if (!table)
 		return;
 	workers_free(table->services.workers);
+	perf_maps_free(table->perf_maps);
 	struct vm *vm;
 	HASHMAP_EACH(vm, &table->by_serial)
 		vm_release(vm);
@@ -189,12 +193,6 @@ static void start_attach(struct vm_table *table, struct vm *vm)
 		end_attach(&attach->job, true);
 }
 
-/* A main thread may leave its process running. */
-static bool has_gone(const struct process *process)
-{
-	return process->ended_ns || (process->exited_ns && kill(process->pid, 0) && errno == ESRCH);
-}
-
 void vm_table_notice(struct vm_table *table, struct process *process, struct region *region)
 {
 	unsigned kind = region->binary ? binary_runtime(region->binary) : RUNTIME_NONE;
@@ -206,7 +204,7 @@ void vm_table_notice(struct vm_table *table, struct process *process, struct reg
 		vm->seen_ns = clock_now_ns();
 		return;
 	}
-	if (table->by_serial.len >= MAX_VMS || has_gone(process))
+	if (table->by_serial.len >= MAX_VMS || process_has_gone(process))
 		return;
 	vm = NEW(struct vm);
 	*vm = (struct vm){
@@ -222,6 +220,14 @@ void vm_table_notice(struct vm_table *table, struct process *process, struct reg
 	hashmap_put(&table->by_serial, &vm->attachment.info.serial, vm);
 	hashmap_put(&table->by_process, &process->id, vm);
 	start_attach(table, vm);
+}
+
+struct vm *vm_table_perf_map(struct vm_table *table, struct process *process, uint64_t address,
+			     uint64_t when_ns, struct frame *ret)
+{
+	if (!(table->options.settings->runtimes >> RUNTIME_PERF_MAP & 1))
+		return NULL;
+	return perf_maps_frame(table->perf_maps, process, address, when_ns, ret);
 }
 
 void vm_table_receive_piece(struct vm_table *table, const struct piece_record *piece)
@@ -245,7 +251,8 @@ void vm_table_receive_stack(struct vm_table *table, const struct stack_record *r
 
 static void tend(struct vm_table *table, struct vm *vm, uint64_t now, bool wants_room)
 {
-	if (has_gone(vm->process) || (wants_room && vm->in_kernel && now > vm->seen_ns + IDLE_TIME))
+	if (process_has_gone(vm->process) ||
+	    (wants_room && vm->in_kernel && now > vm->seen_ns + IDLE_TIME))
 		retire(table, vm);
 	else if (vm->phase == VM_STARTING && !vm->busy && now >= vm->retry_ns)
 		start_attach(table, vm);
@@ -256,6 +263,7 @@ static void tend(struct vm_table *table, struct vm *vm, uint64_t now, bool wants
 void vm_table_sync(struct vm_table *table)
 {
 	uint64_t now = clock_now_ns();
+	perf_maps_sync(table->perf_maps);
 	bool wants_room = table->wants_room;
 	table->wants_room = false;
 	CLEANUP(vec_drop) VEC(uint32_t) leaving = { 0 };

@@ -24,6 +24,10 @@ void vm_table_notice(struct vm_table *table, struct process *process, struct reg
 struct vm *vm_table_of(const struct vm_table *table, const struct process *process);
 struct vm *vm_table_numbered(const struct vm_table *table, uint32_t serial);
 
+/* For code that has no file: the vm (borrowed) and the frame that may name it; or NULL. */
+struct vm *vm_table_perf_map(struct vm_table *table, struct process *process, uint64_t address,
+			     uint64_t when_ns, struct frame *ret);
+
 /* From the ring. Names are asked for at once, while their process may still be there. */
 void vm_table_receive_piece(struct vm_table *table, const struct piece_record *piece);
 void vm_table_receive_stack(struct vm_table *table, const struct stack_record *record,

@@ -10,6 +10,7 @@ enum runtime_kind {
 	RUNTIME_RUBY,
 	RUNTIME_JAVA,
 	RUNTIME_JAVASCRIPT,
+	RUNTIME_PERF_MAP, /* Names only; it has no walker. */
 	NR_RUNTIMES,
 };
 #define ALL_RUNTIMES ((1U << NR_RUNTIMES) - 2)

@@ -220,6 +220,8 @@ WALK_INLINE int v8_push_caller(walk_slot slot, struct walk *walk)
 /* Code that is not JavaScript is named as any native code is, or by a perf map. */
 WALK_INLINE int v8_push_native(struct walk *walk, __u64 address)
 {
+	if (!v8_builtin_at(walk, address))
+		note_anonymous_code(walk);
 	return push_frame(walk, FRAME_POINTER, address, 0) ? WALK_GOES_ON : WALK_TOO_DEEP;
 }
 

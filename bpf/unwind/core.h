@@ -48,6 +48,12 @@ WALK_INLINE bool push_runtime_frame(struct walk *walk, struct frame frame)
 			   (__u32)frame.extra << 8 | frame.ends_call << 7 | frame.kind);
 }
 
+/* A JIT may put other code at an address, so a count of such a stack must cover a short time. */
+WALK_INLINE void note_anonymous_code(struct walk *walk)
+{
+	walk->hash = hash_mix(walk->hash, walk->time_slice);
+}
+
 WALK_INLINE void set_register(struct walk_state *state, __u32 number, __u64 value)
 {
 	state->registers[number % NR_REGISTERS] = value;

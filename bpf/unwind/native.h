@@ -205,6 +205,8 @@ WALK_INLINE int native_step(walk_slot slot, struct walk *walk)
 	if (walk->runtime.kind &&
 	    walk->code_page - walk->runtime.first_claimed_page < walk->runtime.nr_claimed_pages)
 		return WALK_CLAIMED;
+	if (!walk->code_page)
+		note_anonymous_code(walk);
 	if (walk->rule.flags & RULE_ENTERED_BY_RETURN && !state->interrupted) {
 		state->interrupted = true;
 		return WALK_GOES_ON;

@@ -94,6 +94,7 @@ struct walk {
 	__u32 nr_frames, max_frames;
 	__u32 max_native_frames; /* While an interpreter's frames are being walked. */
 	__u64 hash;
+	__u64 time_slice;   /* Zero if no perf maps are read. */
 	__u64 address_mask; /* Clears pointer authentication codes. */
 	struct runtime_info runtime;
 	union {

@@ -124,6 +124,11 @@ def main(folder: Path, scratch: Path) -> None:
         "history": [history_block()],
         "moment": [b"yesterday 3:10:05.5 pm +01:00", b"2026-03-14T03:10:00Z", b"now-1h", b"@1.5"],
         "walker": walks(),
+        "perf_map": [
+            b"\0371000 40 outer\n0x1020 0X8 void f(int) \r\n1030 40 half",
+            b"\0" + b"1 1 a\n" * 9,
+        ],
+        "v8": [bytes([kind]) + struct.pack("<64H", *range(1, 512, 8)) for kind in range(8)],
         "selector": [
             b'{a=~"(?i)[\\\\w-.]+\\u00e9|(?P<n>x{2,3}?)", "b.c"!=\'\\101\',}\0web-1',
             b"a!~`\\Qa\\E\\p{Greek}[^[:digit:]\\S]*\\x{41}`\0a",

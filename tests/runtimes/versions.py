@@ -37,4 +37,7 @@ VERSIONS = [
     Version("node-20", "nodejs=20", "bin/node"),
     Version("node-22", "nodejs=22", "bin/node"),
     Version("node-24", "nodejs=24", "bin/node"),
+    # Others that write perf maps
+    Version("erlang-27", "erlang=27", "bin/erl"),
+    Version("dotnet-10", "dotnet=10", "lib/dotnet/dotnet"),
 ]

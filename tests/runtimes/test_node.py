@@ -1,0 +1,191 @@
+"""JavaScript frames of Node.js, in each of V8's tiers and with no flags."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, burn
+from pprof import Samples
+
+from .nodes import MODULE, UNKNOWN, compile_command, shares_by_node, shares_by_wick
+
+SCRIPTS = WORKLOADS / "node"
+CHAIN = ["burn", "work", "outer", "middle", "leaf"]
+
+
+def script_frames(sample):
+    return [frame for frame in sample.frames if frame.module == MODULE]
+
+
+def script_names(sample):
+    return [frame.name for frame in script_frames(sample)]
+
+
+def line_of(script, remark):
+    lines = (SCRIPTS / script).read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
+    return number
+
+
+@pytest.fixture(scope="session")
+def indexed():
+    return set()
+
+
+@pytest.fixture
+def profile_of(spawn, start_record, record, indexed):
+    """Profiles a workload once it says that it is warm."""
+
+    def take(node, *command, flags=(), seconds=0.6, **options):
+        if str(node) not in indexed:
+            indexed.add(str(node))
+            record("--", node, SCRIPTS / "chain.js", 0.1, **options)
+        process = spawn(node, *command, stdout=subprocess.PIPE, **options)
+        assert process.stdout.readline() == "warm\n"
+        burn(process.pid, 0.2)
+        recording = start_record("-p", process.pid, *flags)
+        burn(process.pid, seconds)
+        profile = recording.stop()
+        process.kill()
+        return profile
+
+    return take
+
+
+def main_thread(profile):
+    """Not the threads that compile and collect."""
+    return profile.where(lambda sample: "clone" not in "".join(sample.user[:1]))
+
+
+TIERS = {
+    "default": [],
+    "jitless": ["--jitless"],
+    "baseline": ["--always-sparkplug", "--no-opt", "--no-maglev"],
+    "maglev": ["--maglev", "--no-turbofan"],
+    "native-stack": [
+        "--interpreted-frames-native-stack",
+        "--no-opt",
+        "--no-maglev",
+        "--no-sparkplug",
+    ],
+    "long-calls": ["--no-short-builtin-calls"],
+}
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_known_chain(node, profile_of, tier):
+    if tier == "maglev" and node.version < (24,):
+        pytest.skip("Node.js has Maglev from version 24")
+    profile = main_thread(profile_of(node, *TIERS[tier], SCRIPTS / "chain.js"))
+    right = profile.where(lambda sample: script_names(sample)[-5:] == CHAIN)
+    assert right.total > 0.97 * profile.total, profile.describe()
+    assert profile.whole_share > 0.99, profile.describe_cut()
+
+    def has_places(sample):
+        outer, middle, leaf = script_frames(sample)[-3:]
+        return (
+            {outer.file, middle.file, leaf.file} == {str(SCRIPTS / "chain.js")}
+            and outer.line == line_of("chain.js", "outer's call")
+            and middle.line == line_of("chain.js", "middle's call")
+            # Maglev may keep no lines but those of calls.
+            and (leaf.line == line_of("chain.js", "leaf's loop") or "maglev" in tier)
+        )
+
+    assert right.share(has_places) > 0.9
+    inlined = right.share(lambda sample: script_frames(sample)[-2].inlined)
+    assert inlined > 0.97 if tier in ("default", "maglev", "long-calls") else inlined == 0
+
+
+@pytest.mark.parametrize(
+    "kind, pattern, least",
+    [
+        ("sort", r";run;sort;.*(ArrayTimSort|ArrayPrototypeSort|\+0x).*;compare", 0.05),
+        ("lookup", r";run;lookup;[^;]*(Builtins_|\+0x)", 0.1),
+        ("regexp", r";run;regexp;(.*;)?\(regular expression\)", 0.7),
+        ("json", r";run;json;.*Json", 0.7),
+        ("unicode", r";run;unicode;(.*;)?Größe;(.*;)?get 計算𝒳;spin", 0.9),
+        ("generator", r";run;generator;(.*;)?generate;spin", 0.9),
+        ("deep", r";run;deep(;descend){300};spin", 0.9),
+    ],
+)
+def test_kinds_of_frames(node, profile_of, kind, pattern, least):
+    profile = main_thread(profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", kind, seconds=0.4))
+    assert profile.share(lambda sample: re.search(pattern, ";".join(sample.user))) > least, (
+        profile.describe()
+    )
+    assert profile.share(lambda sample: kind in sample.user) > 0.9, profile.describe()
+    assert profile.whole_share > 0.97, profile.describe_cut()
+
+
+def test_a_function_with_no_name_is_known_by_its_place(node, profile_of):
+    profile = profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", "anonymous", seconds=0.3)
+    name = f"(anonymous kinds.mjs:{line_of('kinds.mjs', 'the anonymous function')})"
+    found = profile.under(name)
+    assert found.total > 0.8 * main_thread(profile).total, profile.describe()
+    assert {script_frames(sample)[-1].file for sample in found} == {str(SCRIPTS / "kinds.mjs")}
+
+
+def test_an_add_on_is_between_its_caller_and_its_callback(node, profile_of, build):
+    addon = build("node/addon.c", "-shared", "-fPIC", name="addon.node")
+    profile = main_thread(profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", "addon", addon))
+
+    def share(pattern):
+        return profile.share(lambda sample: re.search(pattern, ";".join(sample.user)))
+
+    working = share(r";run;addon;.*;addon_entry;addon_work$")
+    calling = share(r";run;addon;.*;addon_entry;napi_call_function;.*;callback;spin$")
+    assert working > 0.05 and calling > 0.05 and working + calling > 0.9, profile.describe()
+    assert profile.whole_share > 0.99, profile.describe_cut()
+
+
+def test_each_worker_has_its_own_heap_and_built_in_code(node, profile_of):
+    profile = profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", "worker", seconds=1)
+    assert profile.share(lambda sample: sample.user[-3:] == ["burn", "run", "spin"]) > 0.8, (
+        profile.describe()
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--stress-compaction"]], ids=["default", "compacting"])
+def test_code_that_comes_and_goes_is_never_misnamed(node, profile_of, flags):
+    flags = [*flags, "--expose-gc", "--allow-natives-syntax"]
+    profile = profile_of(node, *flags, SCRIPTS / "churn.js", seconds=1.5)
+    checked, wrong = Samples(), Samples()
+    for sample in profile:
+        text = ";".join(f"{frame.name} {Path(frame.file).stem}" for frame in script_frames(sample))
+        phase, numbers = re.search(r"phase(\d)", text), re.findall(r"_(\d+)\b", text)
+        if phase and numbers:
+            checked.append(sample)
+            if len(set(numbers)) > 1 or int(numbers[0]) % 7 != int(phase[1]):
+                wrong.append(sample)
+    assert not wrong, wrong.describe()
+    for name in ("inner_", "kept_"):
+        seen = {each for sample in checked for each in sample.user if each.startswith(name)}
+        assert len(seen) >= 5, profile.describe()
+
+
+@pytest.mark.parametrize(
+    "profile_type, kind", [("offcpu", "wait"), ("wall", "wait"), ("faults", "touch")]
+)
+def test_other_profile_types(node, profile_of, profile_type, kind):
+    command = [SCRIPTS / "kinds.mjs", "Infinity", kind]
+    profile = profile_of(node, *command, flags=["--profile", profile_type], seconds=0.02)
+    assert any(script_names(sample)[-3:][:2] == ["burn", "run"] for sample in profile.under(kind))
+
+
+def test_the_typescript_compiler_agrees_with_nodes_own_profiler(node, record, tmp_path):
+    record("--", node, SCRIPTS / "chain.js", 0.1)
+    flags = ["--cpu-prof", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=own.json"]
+    profile = record("--", *compile_command(node, *flags))
+    assert profile.whole_share > 0.97, profile.describe_cut()
+    frames = [(frame, sample.count) for sample in profile for frame in sample.frames]
+    named = sum(n for frame, n in frames if frame.module == MODULE and frame.name != UNKNOWN)
+    unnamed = sum(n for frame, n in frames if frame.name in (UNKNOWN, "[anon]"))
+    print(f"{node.name}: {profile.whole_share:.2%} whole, {named / (named + unnamed):.2%} named")
+    assert named > 0.99 * (named + unnamed)
+
+    own, ours = shares_by_node(tmp_path / "own.json"), shares_by_wick(profile)
+    for function in dict.fromkeys([*list(own)[:10], *list(ours)[:10]]):
+        print(f"{own.get(function, 0):6.1%} {ours.get(function, 0):6.1%} {function}")
+        assert ours.get(function, 0) == pytest.approx(own.get(function, 0), abs=0.05), function
