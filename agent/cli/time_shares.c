@@ -77,7 +77,7 @@ static void choose_rows(const struct shares_list *processes, struct shares_list 
 			continue;
 		}
 		uint32_t id = intern_add(&names, process->name, strlen(process->name));
-		if (id == groups.len) {
+		if (id >= groups.len) {
 			vec_push(&groups, *process);
 			continue;
 		}

@@ -179,6 +179,33 @@ def test_a_python_thread_that_was_blocked_all_along_has_python_frames(record, sp
     assert "<module> outer inner" in " ".join(sample.user) and not sample.cut
 
 
+def test_reading_a_blocked_thread_does_not_wake_it(record, stuck):
+    def switches():
+        tasks = sorted(Path(f"/proc/{stuck.pid}/task").iterdir())
+        return [re.findall(r"ctxt_switches:\s+(\d+)", (t / "status").read_text()) for t in tasks]
+
+    before = switches()
+    assert record("--profile", "wall", "-d", "100ms", "-p", stuck.pid).under("idle_in_pool")
+    assert switches() == before
+
+
+def test_a_busy_program_in_a_strict_sandbox_survives(record, waits):
+    """The command fails unless its child ends well."""
+    profile = record("--profile", "wall", "--", waits, "sandboxed", 0.5)
+    assert len({sample.labels["pid"] for sample in profile.under("main")}) == 2
+
+
+def test_go_threads_have_whole_stacks_while_goroutines_move(record, tmp_path):
+    program = tmp_path / "waiting"
+    result = run("go", "build", "-o", program, WORKLOADS / "waiting.go")
+    assert result.returncode == 0, result.stderr
+    profile = record("--profile", "offcpu", "--", program)
+    assert profile.stdout == "ok\n"
+    assert blocked_state(profile.under("main.blockedRead")) == "pipe"
+    assert blocked_state(profile.under("main.descend").under("main.nap")) == "sleep"
+    assert seconds(profile.where(lambda sample: sample.cut)) < 0.05 * seconds(profile)
+
+
 def test_a_stopped_process_says_so(record, spawn, waits):
     process = spawn(waits, "spin", 99)
     process.send_signal(signal.SIGSTOP)

@@ -3,11 +3,14 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -208,6 +211,25 @@ static void ping_pong(void)
 	close(pipe_ends[1]);
 }
 
+/* The kernel kills the child for any call but read(), write() and exit(). */
+static void sandboxed(void)
+{
+	if (!fork()) {
+		close(pipe_ends[1]);
+		CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+		for (char byte; read(pipe_ends[0], &byte, 1) == 1;)
+			give(back_ends[1]);
+		syscall(SYS_exit, EXIT_SUCCESS);
+	}
+	close(back_ends[1]);
+	for (; now() < deadline; take(back_ends[0]))
+		give(pipe_ends[1]);
+	close(pipe_ends[1]);
+	int status = 0;
+	CHECK(wait(&status) > 0 && status == 0);
+	exit(EXIT_SUCCESS);
+}
+
 TIMED(stuck_on_mutex, pthread_mutex_lock(&mutex))
 TIMED(stuck_on_rwlock, pthread_rwlock_rdlock(&rwlock))
 TIMED(idle_in_pool, pthread_mutex_lock(&guard), pthread_cond_wait(&never, &guard))
@@ -258,9 +280,9 @@ static void crowd(void)
 int main(int argc, char **argv)
 {
 	static const struct part scenes[] = {
-		{ "known", known }, { "spin", spin },		{ "hop", hop },
-		{ "stall", stall }, { "disk", disk },		{ "stuck", stuck },
-		{ "crowd", crowd }, { "ping-pong", ping_pong },
+		{ "known", known }, { "sandboxed", sandboxed }, { "spin", spin },
+		{ "hop", hop },	    { "stall", stall },		{ "disk", disk },
+		{ "stuck", stuck }, { "crowd", crowd },		{ "ping-pong", ping_pong },
 	};
 	CHECK(argc == 3 && !pipe(pipe_ends) && !pipe(back_ends));
 	CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, socket_ends));

@@ -44,6 +44,23 @@ def test_each_backend_gets_the_names_that_it_knows(make_agent, make_fake, stuck)
     assert "warning" not in agent.log
 
 
+def test_an_agent_without_root_reads_blocked_threads(make_agent, fake, stuck):
+    flags = [
+        "--user",
+        "nobody",
+        "--cache-dir",
+        "off",
+        "--profile",
+        "offcpu",
+        "--pyroscope",
+        fake.url,
+    ]
+    make_agent(*flags, targets=[stuck]).start()
+    wait_until(
+        lambda: any("stuck_on_mutex" in s for p in fake.profiles for s in p.stacks), "stacks"
+    )
+
+
 @pytest.mark.parametrize(("interval", "frequency"), [("200ms", 199), ("500ms", 19)])
 def test_a_blocked_thread_counts_in_every_window(make_agent, stuck, interval, frequency):
     """Whatever the rate and the window, and for each new agent only from its own start."""
