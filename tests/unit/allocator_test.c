@@ -1,7 +1,9 @@
 /* A probe in the middle of an instruction would wreck its program, so objdump checks each place. */
 #include <fcntl.h>
 #include <glob.h>
+#include <string.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "binary/allocator/probes.h"

@@ -1,4 +1,4 @@
-#include <linux/perf_event.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"

@@ -15,9 +15,10 @@ enum probe_role {
 	PROBE_RETURN,	 /* An instruction by which one of the allocating entries returns. */
 	PROBE_HAND_OVER, /* Or ends in memset() or the like, whose first argument is its result. */
 	NR_PROBE_ROLES,
-	/* No probe: the file manages memory that probes cannot see. The offset says which. */
-	PROBE_BLIND_SPOT = NR_PROBE_ROLES,
 };
+
+/* As a role, no probe: the file manages memory that probes cannot see. The offset says which. */
+#define PROBE_BLIND_SPOT NR_PROBE_ROLES
 
 enum blind_spot {
 	BLIND_GO,
