@@ -25,6 +25,8 @@ const char *stack_end_text(enum stack_end end)
 		[STACK_BUFFER_FULL] = "buffer full",
 		[STACK_TABLE_LATE] = "table not ready",
 		[STACK_MOVED_ON] = "thread moved on",
+		[STACK_CODE_GONE] = "code gone",
+		[STACK_FROZEN] = "frames on the heap",
 	};
 	return texts[end];
 }

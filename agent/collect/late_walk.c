@@ -118,7 +118,7 @@ enum walk_end late_walk_run(struct late_walk *late)
 {
 	struct host_slot slot = {
 		.walk = {
-			.state = late->miss->state,
+			.state = late->from ? *late->from : late->miss->state,
 			.nr_frames = late->nr_frames,
 			.max_frames = late->max_frames,
 			.address_mask = late->address_mask,
@@ -131,6 +131,7 @@ enum walk_end late_walk_run(struct late_walk *late)
 		begin_frames_ahead(&slot, &slot.walk);
 	enum walk_end end = walk_to_end(&slot);
 	late->nr_frames = slot.walk.nr_frames;
+	late->stopped_at = slot.walk.state;
 	return end;
 }
 

@@ -15,6 +15,7 @@ struct code_lookup {
 
 struct late_walk {
 	const struct miss_record *miss; /* Its pages follow it. */
+	const struct walk_state *from;	/* NULL for the miss's own. */
 	__u64 address_mask;
 	/*
 	 * Fills an all-zero @ret and returns WALK_GOES_ON, or ends the walk: with WALK_UNSUPPORTED
@@ -29,6 +30,8 @@ struct late_walk {
 	const struct attachment *runtime;
 	struct target_memory *memory;
 	bool starts_ahead; /* With the interpreter's frames, as the kernel does. */
+
+	struct walk_state stopped_at;
 };
 
 enum walk_end late_walk_run(struct late_walk *late);

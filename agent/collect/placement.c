@@ -49,6 +49,25 @@ enum walk_end placement_find_code(void *context, __u64 address, struct code_look
 	return WALK_GOES_ON;
 }
 
+static bool is_claimed(const struct placement *placement, uint64_t address)
+{
+	if (!placement->vm || placement->vm->phase != VM_READY)
+		return false;
+	const struct runtime_info *info = &placement->vm->attachment.info;
+	struct region *region;
+	return range_holds(&info->claims[0], address) || range_holds(&info->claims[1], address) ||
+	       (info->traits & RUNTIME_CLAIMS_ANONYMOUS &&
+		!find_region(placement, address, &region) &&
+		region->file->source == SOURCE_ANONYMOUS);
+}
+
+static enum walk_end find_unclaimed_code(void *context, __u64 address, struct code_lookup *ret)
+{
+	struct placement *placement = context;
+	placement->is_claimed = is_claimed(placement, address);
+	return placement->is_claimed ? WALK_MISS : placement_find_code(context, address, ret);
+}
+
 static enum stack_end end_of_walk(const struct raw_stack *stack, bool from_copy)
 {
 	switch (stack->end) {
@@ -70,6 +89,10 @@ static enum stack_end end_of_walk(const struct raw_stack *stack, bool from_copy)
 		return STACK_TABLE_LATE;
 	case WALK_MOVED_ON:
 		return STACK_MOVED_ON;
+	case WALK_CODE_GONE:
+		return STACK_CODE_GONE;
+	case WALK_FROZEN:
+		return STACK_FROZEN;
 	default:
 		return STACK_UNSUPPORTED_RULE;
 	}
@@ -141,13 +164,16 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 	struct late_walk late = {
 		.miss = miss,
 		.address_mask = placement->settings->address_mask,
-		.find_code = placement_find_code,
+		.from = placement->resume_from,
+		.find_code = find_unclaimed_code,
 		.context = placement,
 		.frames = frames,
 		.nr_frames = stack.nr_frames,
 		.max_frames = MIN(placement->settings->max_frames + nr_ahead, MAX_FRAMES),
 	};
 	enum walk_end end = late_walk_run(&late);
+	placement->claimed_at = late.stopped_at;
+	placement->max_frames = late.max_frames;
 	return (struct raw_stack){ frames, late.nr_frames, end, stack.runtime };
 }
 
@@ -155,17 +181,24 @@ int place_stack(struct placement *placement, struct raw_stack stack, const struc
 {
 	struct frame frames[MAX_FRAMES];
 	placement->vm = vm_table_numbered(placement->vms, stack.runtime);
-	if (miss)
+	if (miss && !placement->vm)
+		placement->vm = vm_table_of(placement->vms, placement->access.process);
+	placement->is_claimed = false;
+	if (miss && (!placement->resume_from || stack.end == WALK_MISS))
 		stack = finish_walk(placement, stack, miss, frames);
 	placement->nr_frames = 0;
-	placement->end = end_of_walk(&stack, miss);
+	placement->end = placement->is_claimed ? STACK_TABLE_LATE : end_of_walk(&stack, miss);
 	for (size_t i = 0; i < stack.nr_frames; i++) {
 		int err = place_frame(placement, &stack.frames[i]);
 		if (err == -EAGAIN)
 			return err;
-		if (err)
+		if (err) {
+			placement->is_claimed = false;
 			break;
+		}
 	}
+	if (placement->is_claimed && !placement->is_last_chance)
+		return -EINPROGRESS;
 	if (placement->settings->frame_pointers_only && ends_at_root(placement))
 		placement->end = STACK_WHOLE;
 	if (walks_ahead(placement))
@@ -173,12 +206,37 @@ int place_stack(struct placement *placement, struct raw_stack stack, const struc
 	return 0;
 }
 
-void open_files_ahead(struct placement *placement, const struct miss_record *miss)
+/* The next region that the copied stack points into, from word *@at on; or NULL. */
+static struct region *next_region_on_stack(const struct placement *placement,
+					   const struct miss_record *miss, size_t *at)
 {
 	const uint64_t *words = (const uint64_t *)(miss + 1);
-	for (size_t i = 0; i < miss->nr_pages * MISS_PAGE_SIZE / sizeof(*words); i++) {
+	while (*at < miss->nr_pages * MISS_PAGE_SIZE / sizeof(*words)) {
 		struct region *region;
-		if (!find_region(placement, words[i] & placement->settings->address_mask, &region))
-			binder_prepare(placement->binder, region, &placement->access);
+		if (!find_region(placement, words[(*at)++] & placement->settings->address_mask,
+				 &region))
+			return region;
 	}
+	return NULL;
+}
+
+void open_files_ahead(struct placement *placement, const struct miss_record *miss)
+{
+	size_t at = 0;
+	for (struct region *region; (region = next_region_on_stack(placement, miss, &at));)
+		binder_prepare(placement->binder, region, &placement->access);
+}
+
+int search_for_runtime(struct placement *placement, struct process *process,
+		       const struct miss_record *miss)
+{
+	int err = 0;
+	size_t at = 0;
+	for (struct region *region; (region = next_region_on_stack(placement, miss, &at));) {
+		if (prepare_region(placement, region) == -EAGAIN)
+			err = -EAGAIN;
+		else
+			vm_table_notice(placement->vms, process, region);
+	}
+	return vm_table_of(placement->vms, process) ? 0 : err;
 }

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "collect/detour.h"
+
 #define MIN_QUEUE_SIZE (16 * MIB)
 #define MAX_KERNEL_FRAMES 128
+#define SEARCH_INTERVAL (10 * SECOND)
 
 struct pending {
 	struct pending *next;
@@ -15,6 +19,7 @@ struct pending {
 	const struct miss_record *miss;
 	struct process *process; /* From the first attempt. */
 	struct region *awaited;
+	struct detour *detour;
 	bool has_labels, has_files;
 	struct label_answer labels;
 	uint64_t storage[]; /* The frames and the miss. */
@@ -49,7 +54,7 @@ static void remove_pending(struct resolver *resolver, struct pending **link)
 	pending->window->nr_pending--;
 	process_release(pending->process);
 	region_release(pending->awaited);
-	free(pending);
+	detour_release(pending->detour, pending);
 }
 
 void resolver_free(struct resolver *resolver)
@@ -134,6 +139,76 @@ static void notice_runtimes(const struct resolver *resolver, struct process *pro
 	}
 }
 
+static bool has_anonymous_frame(const struct placement *placement)
+{
+	for (size_t i = 0; i < placement->nr_frames; i++)
+		if (placement->frames[i].region &&
+		    placement->frames[i].region->file->source == SOURCE_ANONYMOUS)
+			return true;
+	return false;
+}
+
+static int look_behind_jit(struct resolver *resolver, const struct pending *pending)
+{
+	struct process *process = pending->process;
+	if (!pending->miss || !resolver->parts.settings->runtimes ||
+	    (process->searched_ns &&
+	     pending->value.last_ns < process->searched_ns + SEARCH_INTERVAL) ||
+	    vm_table_of(resolver->parts.vms, process) || !has_anonymous_frame(&resolver->placement))
+		return 0;
+	int err = search_for_runtime(&resolver->placement, process, pending->miss);
+	if (!err)
+		process->searched_ns = pending->value.last_ns;
+	return err;
+}
+
+/* The process's runtime, if that has its frames on the stack and has yet to be read. */
+static const struct vm *starting_jit(const struct resolver *resolver, const struct pending *pending)
+{
+	const struct vm *vm =
+		pending->miss ? vm_table_of(resolver->parts.vms, pending->process) : NULL;
+	return vm && vm->phase == VM_STARTING && !(vm->runtime->traits & RUNTIME_WALKS_AHEAD)
+		       ? vm
+		       : NULL;
+}
+
+/* A runtime that was not ready after a sample had no frames in it. */
+static bool awaits_runtime(const struct resolver *resolver, const struct pending *pending)
+{
+	const struct vm *vm = starting_jit(resolver, pending);
+	return detour_is_under_way(pending->detour) ||
+	       (vm && vm->failed_ns < pending->value.last_ns);
+}
+
+/* The kernel must know a region to see that it has no file. */
+static void note_claimed_region(const struct resolver *resolver, const struct pending *pending)
+{
+	const struct placement *placement = &resolver->placement;
+	struct placed_frame claimed = { .frame.code = placement->claimed_at.pc };
+	if (placement->vm->attachment.info.traits & RUNTIME_CLAIMS_ANONYMOUS &&
+	    !address_space_find(&pending->process->space, claimed.frame.code,
+				pending->value.first_ns, pending->value.last_ns, &claimed.region) &&
+	    !binder_prepare(placement->binder, claimed.region, &placement->access))
+		hot_processes_note_miss(resolver->parts.hot, pending->process, &claimed, 1);
+}
+
+/* As place_stack(), but takes the detours. */
+static int place_pending(struct resolver *resolver, struct pending *pending)
+{
+	struct placement *placement = &resolver->placement;
+	placement->resume_from = NULL;
+	struct raw_stack stack = pending->detour
+					 ? detour_progress(pending->detour, &placement->resume_from)
+					 : pending->user;
+	int err = place_stack(placement, stack, pending->miss);
+	notice_runtimes(resolver, pending->process);
+	if (err != -EINPROGRESS)
+		return err ? err : look_behind_jit(resolver, pending);
+	note_claimed_region(resolver, pending);
+	detour_start(&pending->detour, placement, pending->miss);
+	return detour_is_under_way(pending->detour) ? err : 0;
+}
+
 /* Leaves the result in resolver->placement, or returns -EAGAIN. */
 static int place_user_stack(struct resolver *resolver, struct pending *pending, bool is_last_chance)
 {
@@ -154,14 +229,18 @@ static int place_user_stack(struct resolver *resolver, struct pending *pending, 
 	if (!is_last_chance && pending->awaited &&
 	    binder_prepare(parts->binder, pending->awaited, &placement->access) == -EAGAIN)
 		return -EAGAIN;
-	err = place_stack(placement, pending->user, pending->miss);
-	notice_runtimes(resolver, pending->process);
-	if (err) {
+	if (!is_last_chance && awaits_runtime(resolver, pending))
+		return -EAGAIN;
+	err = place_pending(resolver, pending);
+	if (err == -EAGAIN)
 		await_region(resolver, pending);
-		return err;
-	}
+	if (err || (!is_last_chance && awaits_runtime(resolver, pending)))
+		return -EAGAIN;
 	if (placement->end == STACK_MAPPINGS_UNKNOWN)
 		process_table_recheck(parts->processes, pending->process);
+	/* With tables but no runtime, the kernel would cut the stacks that could have waited. */
+	if (starting_jit(resolver, pending))
+		return 0;
 	if (pending->user.end == WALK_MISS)
 		hot_processes_note_miss(parts->hot, pending->process, placement->frames,
 					placement->nr_frames);

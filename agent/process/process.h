@@ -23,6 +23,7 @@ struct process {
 
 	unsigned misses;
 	bool opened_ahead;
+	uint64_t searched_ns; /* When a copy of its stack was last searched for a runtime. */
 };
 
 struct process *process_new(pid_t pid, uint64_t started_ns);

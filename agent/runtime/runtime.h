@@ -42,6 +42,9 @@ struct runtime {
 			 struct frame frame, struct buffer *out);
 	/* The rest is optional. */
 	void (*free_state)(void *state);
+	/* After a late walk: false if what was read may not be what a sample at @time_ns ran. */
+	bool (*is_unchanged_since)(const struct attachment *attachment,
+				   struct target_memory *memory, uint64_t time_ns);
 	/* True for a function of its own that only leads from one of its frames to the next. */
 	bool (*is_plumbing)(const char *function);
 };

@@ -30,6 +30,7 @@ struct vm {
 	bool busy; /* A worker has the attachment. */
 	unsigned attempts;
 	uint64_t retry_ns, seen_ns;
+	uint64_t attempt_ns, failed_ns; /* When the last attempt began, and the last that failed. */
 
 	struct intern wanted; /* struct frame */
 	const struct intern *being_named;

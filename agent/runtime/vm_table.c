@@ -141,6 +141,7 @@ static void settle_attempt(struct vm_table *table, struct attach_job *attach)
 		if (vm->process)
 			tell_kernel(table, vm);
 	} else if (attach->err == -EAGAIN && read_err != -EPERM && ++vm->attempts < MAX_ATTEMPTS) {
+		vm->failed_ns = vm->attempt_ns;
 		vm->retry_ns = clock_now_ns() + (FIRST_RETRY << vm->attempts / 2);
 	} else {
 		vm->phase = VM_REFUSED;
@@ -187,6 +188,7 @@ static void start_attach(struct vm_table *table, struct vm *vm)
 					<< CHUNK_SHIFT,
 		.result = vm->attachment,
 	};
+	vm->attempt_ns = clock_now_ns();
 	binary_copy_clues(region->binary, &attach->request.clues);
 	vm->busy = true;
 	if (workers_submit(table->services.workers, &attach->job))

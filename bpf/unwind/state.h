@@ -53,7 +53,9 @@ enum walk_end {
 	WALK_32_BIT,
 	WALK_LATE, /* Only from the agent, as is the next: it could wait no longer. */
 	WALK_MOVED_ON,
-	WALK_CLAIMED, /* No end: the frame at hand is for the runtime's walker. */
+	WALK_CODE_GONE, /* A JIT's code may have been replaced before a late walk came to it. */
+	WALK_FROZEN,	/* The callers are kept on the heap until they are returned to. */
+	WALK_CLAIMED,	/* No end: the frame at hand is for the runtime's walker. */
 };
 
 enum goroutine_state {
