@@ -52,6 +52,7 @@ struct runtime {
 /* By enum runtime_kind, with NULL for RUNTIME_NONE. */
 extern const struct runtime *const runtimes[NR_RUNTIMES];
 extern const struct runtime python_runtime;
+extern const struct runtime hotspot_runtime;
 extern const struct runtime v8_runtime;
 extern const struct runtime perf_map_runtime;
 

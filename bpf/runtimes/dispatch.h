@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Leads the driver to the walker of the process's runtime. A new runtime is a case here. */
 #pragma once
+#include "bpf/runtimes/hotspot.h"
 #include "bpf/runtimes/python.h"
 #include "bpf/runtimes/v8.h"
 
@@ -13,6 +14,8 @@ WALK_INLINE bool runtime_begin(walk_slot slot, struct walk *walk)
 		return python_begin(slot);
 	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
 		return v8_begin(slot);
+	if (RUNTIME_IS(walk, RUNTIME_JAVA))
+		hotspot_begin(walk);
 	return false;
 }
 
@@ -33,6 +36,8 @@ WALK_INLINE int runtime_step(walk_slot slot, struct walk *walk)
 		return python_step(slot);
 	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
 		return v8_step(slot);
+	if (RUNTIME_IS(walk, RUNTIME_JAVA))
+		return hotspot_step(slot);
 	return WALK_UNSUPPORTED;
 }
 

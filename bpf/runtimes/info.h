@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What the agent tells the walkers of the language runtime in one process. */
 #pragma once
+#include "bpf/runtimes/hotspot_layout.h"
 #include "bpf/runtimes/python_layout.h"
 #include "bpf/runtimes/v8_layout.h"
 
@@ -43,5 +44,6 @@ struct runtime_info {
 	union {
 		struct python_layout python;
 		struct v8_layout v8;
+		struct hotspot_layout hotspot;
 	};
 };

@@ -102,6 +102,7 @@ struct walk {
 	union {
 		struct python_cursor python;
 		struct v8_cursor v8;
+		struct hotspot_cursor hotspot;
 	} cursor;
 	__u64 scratch[SCRATCH_WORDS];
 };

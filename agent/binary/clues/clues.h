@@ -30,4 +30,5 @@ GElf_Sym inspection_export(const struct inspection *inspection, const char *name
 struct cursor inspection_bytes(const struct inspection *inspection, uint64_t address);
 
 void inspect_python(struct inspection *inspection);
+void inspect_hotspot(struct inspection *inspection);
 void inspect_v8(struct inspection *inspection);
