@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collect/trigger.h"
 #include "profile/copy.h"
+#include "profile/types.h"
 
 #define MAX_NOTES 64
 
@@ -38,7 +39,7 @@ static void start_totals(struct totals *totals, const struct window_report *repo
 static void forget_states(struct profile *total)
 {
 	for (unsigned column = 0; column < total->nr_types; column++)
-		if (text_starts_with(type_name(total, column), "inuse_"))
+		if (sample_type_is_gauge(type_name(total, column)))
 			for (size_t i = column; i < total->values.len; i += total->nr_types)
 				total->values.items[i] = 0;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "profile/types.h"
 
 /* The 5% that may go wrong are split between flat costs, cumulative costs and the total. */
 #define ALPHA_ROWS 0.0225
@@ -30,7 +30,7 @@ struct comparison {
 bool profile_is_level(const struct profile *profile)
 {
 	const char *type = profile_string(profile, profile->types[profile->default_type].type);
-	return text_starts_with(type, "inuse_") || strcmp(type, "goroutine") == 0;
+	return sample_type_is_gauge(type);
 }
 
 /*

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 const struct profile_type_info profile_types[] = {
 	{ "cpu", { { "samples", "count" }, { "cpu", "nanoseconds" } }, { "cpu", "nanoseconds" } },
 	{ "offcpu", { { "offcpu", "nanoseconds" } }, { "offcpu", "nanoseconds" } },
@@ -42,4 +44,9 @@ const struct profile_type_info *profile_type_of(const struct profile *profile)
 			return type;
 	}
 	return NULL;
+}
+
+bool sample_type_is_gauge(const char *type)
+{
+	return text_starts_with(type, "inuse_") || strcmp(type, "goroutine") == 0;
 }

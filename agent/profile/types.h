@@ -22,3 +22,6 @@ extern const struct profile_type_info profile_types[];
 const struct profile_type_info *profile_type_named(const char *name);
 /* The first type whose last sample type @profile has; NULL for a profile of some other kind. */
 const struct profile_type_info *profile_type_of(const struct profile *profile);
+
+/* Whether values of this sample type say how much there is, and so cannot be summed over time. */
+bool sample_type_is_gauge(const char *type);

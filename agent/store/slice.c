@@ -12,11 +12,6 @@ void span_add(struct span *total, const struct span *more)
 	total->lost_samples += more->lost_samples;
 }
 
-bool sample_type_is_gauge(const char *type)
-{
-	return text_starts_with(type, "inuse_");
-}
-
 struct slice slice_new(unsigned nr_values)
 {
 	return (struct slice){ .labels = profile_new(), .nr_values = nr_values };

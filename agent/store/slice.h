@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "base/cursor.h"
+#include "profile/types.h"
 #include "store/tree.h"
 
 struct span {
@@ -12,9 +13,6 @@ struct span {
 };
 
 void span_add(struct span *total, const struct span *more);
-
-/* Whether values of this sample type say how much there is, and so cannot be summed over time. */
-bool sample_type_is_gauge(const char *type);
 
 /* One that is being summed. */
 struct slice {

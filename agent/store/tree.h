@@ -28,6 +28,11 @@ static inline uint32_t tree_location(const struct tree *tree, uint32_t node)
 
 static inline uint32_t tree_add(struct tree *tree, uint32_t parent, uint32_t location)
 {
+	/* Most nodes follow their parent, where they are found without a miss in the cache. */
+	uint32_t next = parent + 1;
+	if (next < tree->nodes.len && tree_parent(tree, next) == parent &&
+	    tree_location(tree, next) == location)
+		return next;
 	return pairs_add(&tree->nodes, parent, location);
 }
 
