@@ -105,7 +105,7 @@ static json_t *describe_timeline(const struct store_query *query,
 	json_t *profiled = json_array(), *list = json_array();
 	double profiled_ns = 0;
 	for (uint32_t step = 0; timeline->profiled_ns && step < timeline->nr_steps; step++) {
-		json_array_append_new(profiled, json_boolean(timeline->profiled_ns[step] > 0));
+		json_array_append_new(profiled, json_real(timeline->profiled_ns[step] / SECOND));
 		profiled_ns += timeline->profiled_ns[step];
 	}
 	VEC_EACH(series, &timeline->series) {

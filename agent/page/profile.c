@@ -1,29 +1,14 @@
 /* The stacks of a range, or of two that are compared: for the viewer, or as a file. */
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "page/downloads.h"
 #include "page/visit.h"
-#include "view/html.h"
-#include "view/view.h"
 
 #define MAX_KEPT_LABELS 3
-
-static const struct download {
-	const char *name, *ending, *content_type;
-	enum store_detail detail;
-	/* NULL for the viewer, which takes remarks. */
-	void (*render)(const struct profile *, const struct view_options *, struct buffer *);
-	void (*render_diff)(const struct diff *, const struct view_options *, struct buffer *);
-} downloads[] = {
-	{ "html", ".html", "text/html; charset=utf-8", STORE_FUNCTIONS },
-	{ "pprof", ".pb.gz", "application/gzip", STORE_LINES, view_pprof, view_pprof_diff },
-	{ "folded", ".folded", NULL, STORE_FUNCTIONS, view_folded, view_folded_diff },
-	{ "svg", ".svg", "image/svg+xml", STORE_FUNCTIONS, view_svg, view_svg_diff },
-	{ "speedscope", ".speedscope.json", "application/json", STORE_FUNCTIONS, view_speedscope,
-	  view_speedscope_diff },
-};
+#define MAX_DOWNLOAD (10 * MIB)
+#define MAX_MERGES 3
 
 /* What is shown is the side after; a comparison has one before as well. */
 struct side {
@@ -45,12 +30,10 @@ static void side_drop(struct side *side)
 static int choose_download(struct visit *visit, const struct download **ret)
 {
 	const char *name = request_parameter(visit->request, "format");
-	for (size_t i = 0; name && i < ARRAY_LEN(downloads); i++)
-		if (strcmp(downloads[i].name, name) == 0)
-			*ret = &downloads[i];
+	*ret = name ? download_named(name) : NULL;
 	if (name && !*ret)
 		return reply_refuse(visit->reply, REPLY_BAD_REQUEST,
-				    "format: give html, pprof, folded, svg or speedscope");
+				    "format: give " DOWNLOAD_NAMES);
 	return 0;
 }
 
@@ -122,7 +105,7 @@ static void note_gaps(const struct side *side, struct buffer *notes)
 		buffer_format(
 			notes,
 			"%sTo save memory, %.2g%% of the total has " STORE_RARE_FRAME
-			" in place of some callers. A filter or a shorter range shows them, as does wick query.\n",
+			" in place of some callers, whose cumulative costs are then too low. A filter or a shorter range shows them, as does wick query.\n",
 			side->name, 100 * side->merged.shortened_share);
 }
 
@@ -162,31 +145,34 @@ static void choose_labels(const char *by, const struct download *download, const
 		*labels = by;
 }
 
-static void render(const struct download *download, const struct profile *profile,
-		   const struct diff *diff, const struct viewer_remarks *remarks,
-		   struct reply *reply)
+/* A format that spells every stack out gets fewer of them, if it would be too large. */
+static int merge_sides(struct visit *visit, const struct download *download, struct side *before,
+		       struct side *after, struct buffer *notes)
 {
-	reply->content_type = download ? download->content_type : "application/json";
-	if (!download && diff)
-		viewer_data_diff(diff, remarks, &reply->body);
-	else if (!download)
-		viewer_data(profile, remarks, &reply->body);
-	else if (!download->render)
-		html_with_profile(profile, diff, remarks, &reply->body);
-	else if (diff)
-		download->render_diff(diff, &(struct view_options){ 0 }, &reply->body);
-	else
-		download->render(profile, &(struct view_options){ 0 }, &reply->body);
-}
-
-static void name_file(const struct download *download, const struct side *side, struct reply *reply)
-{
-	time_t start = (time_t)(MAX(side->query.since_ns, side->merged.coverage.start_ns) / SECOND);
-	char when[24] = "";
-	struct tm parts;
-	(void)strftime(when, sizeof(when), "%Y%m%dT%H%M%SZ", gmtime_r(&start, &parts));
-	(void)snprintf(reply->file_name, sizeof(reply->file_name), "wick-%s%s%s",
-		       *side->name ? "diff-" : "", when, download->ending);
+	const char *labels[MAX_KEPT_LABELS + 1] = { 0 };
+	choose_labels(request_parameter(visit->request, "by"), download, labels);
+	bool compares = is_comparison(visit->request);
+	struct store_shape shape = { download ? download->detail : STORE_FUNCTIONS, labels,
+				     STORE_AGENT_MAX_STACKS / (compares ? 2 : 1) };
+	for (int i = 0; i < MAX_MERGES; i++) {
+		if ((compares && merge_side(visit, before, &shape, notes)) ||
+		    merge_side(visit, after, &shape, notes))
+			return -EINVAL;
+		uint64_t size = download ? download_size(download, before->merged.profile) +
+						   download_size(download, after->merged.profile)
+					 : 0;
+		if (size <= MAX_DOWNLOAD)
+			return 0;
+		uint64_t stacks = MAX(profile_nr_samples(after->merged.profile),
+				      compares ? profile_nr_samples(before->merged.profile) : 0);
+		shape.max_stacks = stacks * (MAX_DOWNLOAD * 3 / 4) / size + 1;
+		profile_free(MOVE(before->merged.profile));
+		profile_free(MOVE(after->merged.profile));
+		buffer_truncate(notes, 0);
+	}
+	return reply_refuse(
+		visit->reply, REPLY_TOO_LARGE,
+		"this file would be too large for the agent; download pprof, or use wick query");
 }
 
 static int choose_measure(struct visit *visit, struct diff_options *options)
@@ -212,13 +198,8 @@ void serve_profile(void *context, const struct request *request, struct reply *r
 	    read_sides(&visit, &before, &after) || visit_open(&visit, page, &page->merging))
 		return;
 
-	const char *labels[MAX_KEPT_LABELS + 1] = { 0 };
-	choose_labels(request_parameter(request, "by"), download, labels);
-	struct store_shape shape = { download ? download->detail : STORE_FUNCTIONS, labels,
-				     STORE_AGENT_MAX_STACKS / (compares ? 2 : 1) };
 	CLEANUP(buffer_drop) struct buffer notes = { 0 };
-	if ((compares && merge_side(&visit, &before, &shape, &notes)) ||
-	    merge_side(&visit, &after, &shape, &notes))
+	if (merge_sides(&visit, download, &before, &after, &notes))
 		return;
 	const struct profile *profile = after.merged.profile;
 	if (download && !profile_nr_samples(profile)) {
@@ -228,11 +209,15 @@ void serve_profile(void *context, const struct request *request, struct reply *r
 	}
 	CLEANUP(diff_drop)
 	struct diff *diff = compares ? diff_new(before.merged.profile, profile, &options) : NULL;
-	struct viewer_remarks remarks = { { (compares ? &before : &after)->title.data,
-					    after.title.data },
+	const char *first_title = compares ? before.title.data : after.title.data;
+	struct viewer_remarks remarks = { { first_title, after.title.data },
 					  notes.data,
 					  !download };
-	render(download, profile, diff, &remarks, reply);
+	reply->content_type = "application/json";
 	if (download)
-		name_file(download, &after, reply);
+		download_serve(download, profile, diff, &remarks, reply);
+	else if (diff)
+		viewer_data_diff(diff, &remarks, &reply->body);
+	else
+		viewer_data(profile, &remarks, &reply->body);
 }

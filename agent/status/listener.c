@@ -97,6 +97,9 @@ static int admit(struct request *request, struct reply *reply)
 	if (access_admit(listener->access, &listener->address, request, reply))
 		return -EINVAL;
 	request->is_for_profiles = true;
+	/* Left to itself, malloc would raise these and keep a merge's megabytes for good. */
+	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	mallopt(M_TRIM_THRESHOLD, 512 * KIB);
 	if (atomic_fetch_add(&listener->profile_requests, 1) >= MAX_PROFILE_REQUESTS)
 		return reply_refuse(
 			reply, REPLY_UNAVAILABLE,

@@ -26,13 +26,13 @@ function neighbourColumns({ samples, root }) {
     return [
       {
         title: "Before (samples)",
-        width: 140,
+        width: 150,
         cell: (node) =>
           measureText(samples, measures(samples, node).before) + counted(node.countBefore),
       },
       {
         title: "After (samples)",
-        width: 140,
+        width: 150,
         cell: (node) =>
           measureText(samples, measures(samples, node).after) + counted(node.countAfter),
       },

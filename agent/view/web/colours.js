@@ -40,7 +40,7 @@ const isDark = () => document.documentElement.dataset.theme === "dark";
  */
 function shade(hue, saturation, depth) {
   return isDark()
-    ? `hsl(${hue} ${saturation * (0.5 + 0.3 * depth)}% ${68 - 10 * depth}%)`
+    ? `hsl(${hue} ${saturation * (0.5 + 0.3 * depth)}% ${74 - 16 * depth}%)`
     : `hsl(${hue} ${saturation}% ${91 - 27 * depth}%)`;
 }
 

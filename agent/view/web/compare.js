@@ -10,6 +10,8 @@ import { state, update } from "./state.js";
 
 const MAX_SUGGESTIONS = 100;
 
+export const comparesLabels = () => Boolean(state.rest) || state.beforeMatch !== state.afterMatch;
+
 /** The side whose range a drag on the timeline sets. */
 export function draggedSide() {
   return state.compare && field("pick-before").checked ? "before" : "after";
@@ -88,8 +90,7 @@ export class CompareControls {
 
   /** Returns whether it has changed the state, so that the caller's work is out of date. */
   dropGuessForLabels() {
-    if (!this.hasGuessedRanges() || !(state.rest || state.beforeMatch !== state.afterMatch))
-      return false;
+    if (!this.hasGuessedRanges() || !comparesLabels()) return false;
     update(
       { ...rangeChanges("before", undefined), from: this.guessed.from, to: this.guessed.to },
       "replace",

@@ -59,7 +59,10 @@ export const menu = (id) => find(id, HTMLDetailsElement);
  * @param {string} chosen
  */
 export function fillPicker(id, options, chosen) {
-  picker(id).replaceChildren(...options.map(([value, text]) => make("option", { value }, text)));
+  const present = [...picker(id).options].map(({ value, text }) => [value, text]);
+  // Replacing the options would close a list that someone has open.
+  if (JSON.stringify(present) !== JSON.stringify(options))
+    picker(id).replaceChildren(...options.map(([value, text]) => make("option", { value }, text)));
   picker(id).value = chosen;
 }
 

@@ -3,7 +3,14 @@
 /** @import { Samples } from "./samples.js" */
 /** @import { Cost } from "./tree.js" */
 import { make } from "./dom.js";
-import { formatCount, formatPoints, formatRate, formatShare, formatValue } from "./format.js";
+import {
+  fittingUnit,
+  formatCount,
+  formatNumber,
+  formatPoints,
+  formatShare,
+  formatValue,
+} from "./format.js";
 import { shareMargin } from "./margins.js";
 
 /**
@@ -43,23 +50,49 @@ export function measures({ profile }, cost) {
 }
 
 /**
+ * One unit for all of a comparison's figures, so that they can be read down a column.
  * @param {Samples} samples
- * @param {number} measure
+ * @returns {[size: number, name: string]}
  */
-export function measureText({ profile, type }, measure) {
-  if (profile.basis === "share") return formatShare(measure);
-  if (profile.basis === "rate") return formatRate(measure, type);
-  return formatValue(measure, type.unit) + (profile.basis === "operation" ? "/op" : "");
+export function changeUnit(samples) {
+  const { basis } = samples.profile;
+  if (basis === "share") return [0.01, "points"];
+  const { before, after } = measures(samples, samples.total);
+  const [size, name] = fittingUnit(Math.max(before, after) / 30, samples.type.unit);
+  return [
+    size,
+    `${name || samples.type.name}${{ rate: "/s", operation: "/op", total: "" }[basis]}`,
+  ];
 }
 
 /**
- * With its sign. Shares change by percentage points.
+ * @param {Samples} samples
+ * @param {number} measure
+ */
+export function measureFigure(samples, measure) {
+  if (samples.profile.basis === "share") return formatShare(measure);
+  const number = measure / changeUnit(samples)[0];
+  return Math.abs(number) < 100 ? formatPoints(number / 100) : formatNumber(number);
+}
+
+/**
+ * @param {Samples} samples
+ * @param {number} measure
+ */
+export function measureText(samples, measure) {
+  const unit = samples.profile.basis === "share" ? "" : ` ${changeUnit(samples)[1]}`;
+  return measureFigure(samples, measure) + unit;
+}
+
+/**
+ * With its sign, in changeUnit().
  * @param {Samples} samples
  * @param {number} change
  */
 export function changeText(samples, change) {
   const size = Math.abs(change);
-  const text = samples.profile.basis === "share" ? formatPoints(size) : measureText(samples, size);
+  const text =
+    samples.profile.basis === "share" ? formatPoints(size) : measureFigure(samples, size);
   return `${change < 0 ? "−" : "+"}${text}`;
 }
 
@@ -154,14 +187,13 @@ function comparisonFigures(samples, frame, cost) {
       countText(samples, cost.countAfter),
     ),
   );
-  const points = samples.profile.basis === "share" ? " points" : "";
   const verdicts = /** @type {const} */ (["cumulative", "flat"]).flatMap((which) => {
     const change = frame[which];
     if (!change || (which === "flat" && !change[0])) return [];
     const size = make(
       "span",
       { class: changeClass(change) },
-      changeText(samples, change[0]) + points,
+      `${changeText(samples, change[0])} ${changeUnit(samples)[1]}`,
     );
     const noise = change[3] ? "" : ", within noise";
     return make(

@@ -61,7 +61,11 @@ export class Flame {
     this.scene = scene;
     if (hasMoved) this.cursor = scene.zoomed;
     this.arrange();
-    if (hasMoved) this.moveCursor(scene.zoomed);
+    if (!hasMoved) return;
+    // What lies beyond the zoomed frame should have half of the room.
+    const pastMiddle = this.topOf(scene.zoomed.depth) - this.scroller.clientHeight / 2;
+    this.scroller.scrollTop += (this.options.growsUp ? Math.min : Math.max)(pastMiddle, 0);
+    this.moveCursor(scene.zoomed);
   }
 
   arrange() {

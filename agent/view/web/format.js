@@ -42,15 +42,24 @@ export function formatCount(count, noun) {
 }
 
 /**
+ * The largest multiple of a unit that a value reaches, and its name.
  * @param {number} value
  * @param {string} unit As pprof names it.
+ * @returns {[size: number, name: string]}
+ */
+export function fittingUnit(value, unit) {
+  const units = unit === "nanoseconds" ? TIME_UNITS : unit === "bytes" ? SIZE_UNITS : undefined;
+  if (!units) return [1, unit === "count" ? "" : unit];
+  return units.find(([size]) => Math.abs(value) >= size) ?? units[units.length - 1];
+}
+
+/**
+ * @param {number} value
+ * @param {string} unit
  */
 export function formatValue(value, unit) {
-  const units = unit === "nanoseconds" ? TIME_UNITS : unit === "bytes" ? SIZE_UNITS : undefined;
-  if (!value) return "0";
-  if (!units) return unit === "count" ? formatNumber(value) : `${formatNumber(value)} ${unit}`;
-  const [size, name] = units.find(([size]) => Math.abs(value) >= size) ?? units[units.length - 1];
-  return `${formatNumber(value / size)} ${name}`;
+  const [size, name] = fittingUnit(value, unit);
+  return value ? `${formatNumber(value / size)} ${name}`.trim() : "0";
 }
 
 /**

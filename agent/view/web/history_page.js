@@ -6,13 +6,13 @@
 /** @import { TimelineData } from "./timeline_drawing.js" */
 import { apiAddress, ask, Latest } from "./api.js";
 import { MAX_SERIES } from "./colours.js";
-import { CompareControls } from "./compare.js";
+import { CompareControls, comparesLabels } from "./compare.js";
 import { element, fillPicker, make, menu, picker } from "./dom.js";
 import { LabelFilter } from "./filter.js";
 import { formatSpan, SECOND } from "./format.js";
 import { PeriodControls } from "./period.js";
 import { Profile } from "./profile.js";
-import { comparedRanges, momentText, timelinePeriod } from "./ranges.js";
+import { chosenBefore, comparedRanges, momentText, timelinePeriod } from "./ranges.js";
 import { Samples } from "./samples.js";
 import { remembered, state, update, watchState } from "./state.js";
 import { Timeline } from "./timeline.js";
@@ -71,6 +71,8 @@ export class HistoryPage {
   /** @type {Query} What the labels on offer are taken from. */
   scope = {};
   retry = 0;
+  /** @type {Samples | undefined} These stay in view while the next ones load. */
+  shown;
 
   views = new Views();
   timeline = new Timeline();
@@ -192,6 +194,8 @@ export class HistoryPage {
     this.timeline.show(period, this.series.answer);
     this.showDownloads(query);
     if (!this.profile.isLoading) this.showProfile(kept, by);
+    else if (this.shown) this.views.show(this.shown);
+    else this.views.tell("", "Loading…");
   }
 
   /** @param {Query} query */
@@ -212,6 +216,14 @@ export class HistoryPage {
    * @param {string} by
    */
   showProfile(kept, by) {
+    this.shown = undefined;
+    if (state.compare && !chosenBefore() && !comparesLabels()) {
+      this.views.tell(
+        "Choose what to compare",
+        "Mark Before and drag its range on the timeline, or type labels for each side.",
+      );
+      return;
+    }
     if (!this.profile.answer) {
       this.views.tell(
         state.compare ? "These cannot be compared" : "This cannot be shown",
@@ -224,7 +236,10 @@ export class HistoryPage {
     const advice = state.match
       ? "None match the filter in this range."
       : "There are none in this range.";
-    if (samples.rows.length) this.views.show(samples);
+    const { after, countAfter } = samples.total;
+    this.timeline.sampleWeight = countAfter && after / countAfter;
+    this.shown = samples.rows.length ? samples : undefined;
+    if (this.shown) this.views.show(samples);
     else this.views.tell("No samples", [advice, ...samples.profile.notes, extent].join(" "));
   }
 }

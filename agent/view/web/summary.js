@@ -31,7 +31,7 @@ function describeSide(samples, { seconds }, value, count) {
     seconds && !type.isLevel ? ` in ${length} (${formatRate(value / seconds, type)})` : "";
   return [
     make("b", {}, formatValue(value, type.unit)),
-    ` ${type.name}${over} from `,
+    `${samples.profile.isComparison ? "" : ` ${type.name}`}${over} from `,
     make("b", {}, countText(samples, count)),
   ];
 }
@@ -54,8 +54,14 @@ function headline(samples) {
   const changed = profile.frames.filter(
     ({ flat, cumulative }) => flat?.[3] || cumulative?.[3],
   ).length;
-  const verdict = `${changed ? formatCount(changed, "function") : "no function"} changed beyond noise`;
-  return ["Before: ", ...before, " · after: ", ...after, " · ", make("b", {}, verdict)];
+  const verdict = `${changed ? formatCount(changed, "function") : "No function"} changed beyond noise`;
+  return [
+    make("b", {}, verdict),
+    ` · ${samples.type.name} before: `,
+    ...before,
+    " · after: ",
+    ...after,
+  ];
 }
 
 /** @param {Side} side */
@@ -82,7 +88,7 @@ function legend({ profile }) {
     return [
       [changeColour(0.8), "more"],
       [changeColour(-0.8), "less"],
-      [mutedColour(), "within noise"],
+      [mutedColour(), "noise"],
     ];
   const kinds = new Set(profile.frames.map(({ kind }) => kind));
   kinds.delete("note");

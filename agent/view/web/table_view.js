@@ -7,11 +7,12 @@ import { element, make } from "./dom.js";
 import {
   changeClass,
   changeText,
+  changeUnit,
   countText,
   intervalText,
   marginText,
+  measureFigure,
   measures,
-  measureText,
   shareOf,
 } from "./figures.js";
 import { formatNumber, formatValue } from "./format.js";
@@ -26,6 +27,7 @@ const COST_TITLES = { flat: "Flat", cumulative: "Cumulative" };
 /** @param {Frame} frame */
 export function openCalls(frame) {
   update({ view: "calls", subject: frameKey(frame) });
+  element("callers-flame").focus();
 }
 
 /**
@@ -73,7 +75,6 @@ function byChange(a = [0, 0, 0, false], b = [0, 0, 0, false]) {
  * @returns {Column<FunctionCost>[]}
  */
 function changeColumns(samples, which) {
-  const scale = samples.profile.basis === "share" ? 1 : 1.5;
   /** @param {FunctionCost} row */
   const changeOf = (row) => samples.frames[row.frame][which];
   /**
@@ -83,26 +84,28 @@ function changeColumns(samples, which) {
    */
   const sideColumn = (side, title) => ({
     title,
-    width: 68 * scale,
+    width: 76,
     cell: (row) => {
       const count = side === "before" ? row[which].countBefore : row[which].countAfter;
       const title = countText(samples, count);
-      return make("span", { title }, measureText(samples, measures(samples, row[which])[side]));
+      return make("span", { title }, measureFigure(samples, measures(samples, row[which])[side]));
     },
     key: `${which}-${side}`,
     order: (a, b) => b[which][side] - a[which][side],
   });
   return [
     {
-      title: `${COST_TITLES[which]} change`,
-      width: 156,
+      title: `${COST_TITLES[which]}, ${changeUnit(samples)[1]}`,
+      width: which === "flat" ? 120 : 170,
       cell: (row) => {
         const change = changeOf(row);
-        const noise = change?.[0] && !change[3] ? "noise " : "";
+        if (!change?.[0]) return "";
+        const mark = change[3] ? (change[0] > 0 ? "▲ " : "▼ ") : "";
+        const title = change[3] ? "Beyond noise" : "Within noise";
         return make(
           "span",
-          { class: changeClass(change) },
-          change?.[0] ? noise + changeText(samples, change[0]) : "",
+          { class: changeClass(change), title },
+          mark + changeText(samples, change[0]),
         );
       },
       key: which,
@@ -110,7 +113,7 @@ function changeColumns(samples, which) {
     },
     {
       title: "Interval",
-      width: scale > 1 ? 220 : 120,
+      width: 140,
       cell: (row) => {
         const change = changeOf(row);
         return quietCell(change && row[which].width ? intervalText(samples, change) : "");

@@ -3,7 +3,7 @@
 /** @import { Band, TimelineData } from "./timeline_drawing.js" */
 import { draggedSide } from "./compare.js";
 import { element, find, make, makeButton, makeSwatch, themeValue } from "./dom.js";
-import { formatClock, formatDay, SECOND } from "./format.js";
+import { formatClock, formatCount, formatDay, formatValue, SECOND } from "./format.js";
 import { chosenAfter, chosenBefore, rangeChanges } from "./ranges.js";
 import { condition, toggleCondition } from "./selector.js";
 import { state, update } from "./state.js";
@@ -39,6 +39,8 @@ export class Timeline {
   drag;
   /** @type {number | undefined} */
   pointed;
+  /** The mean value of a sample; zero if it is not known. */
+  sampleWeight = 0;
 
   constructor() {
     const { canvas } = this;
@@ -137,7 +139,14 @@ export class Timeline {
         make("td", {}, levelText(type, values[step])),
       ),
     );
-    return [heading, make("table", {}, ...rows)];
+    const sum = series.reduce((sum, { values }) => sum + values[step], 0) * profiled[step];
+    const count = formatCount(Math.round(sum / this.sampleWeight), "sample");
+    const basis = `≈${count} in these ${formatValue(profiled[step] * 1e9, "nanoseconds")}`;
+    return [
+      heading,
+      make("table", {}, ...rows),
+      make("p", { class: "quiet" }, this.sampleWeight && !type.isLevel ? basis : ""),
+    ];
   }
 
   paint() {

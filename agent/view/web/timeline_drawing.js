@@ -19,7 +19,7 @@ import {
  * @property {number} startMs
  * @property {number} endMs
  * @property {SampleType} type
- * @property {boolean[]} profiled For each step.
+ * @property {number[]} profiled The seconds of each step that were profiled.
  * @property {{name: string | null, mean: number, values: number[]}[]} series Rates for each second,
  *   or levels. The one with no name is the sum of the smaller ones.
  *

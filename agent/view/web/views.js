@@ -108,9 +108,10 @@ export class Views {
       this.tell("No functions", "These samples have no frames.");
     } else if (currentView() === "table") {
       showTableView(samples, this.costsOf(samples), marks);
-      showHint(
-        "Flat is a function's own cost; cumulative includes all that it calls. Margins and intervals hold 95 times in 100.",
-      );
+      const reading = samples.profile.isComparison
+        ? "▲ and ▼ mark changes beyond noise."
+        : "Margins hold 95 times in 100.";
+      showHint(`Flat is a function's own cost; cumulative includes all that it calls. ${reading}`);
     } else {
       this.calls.show(samples, this.costsOf(samples), marks);
     }

@@ -114,8 +114,9 @@ class Browser:
         return self.settle()
 
     def fill(self, selector, text):
-        self.find(selector).send_keys(Keys.CONTROL + "a" + Keys.NULL + text + Keys.ENTER)
-        return self.settle()
+        self.run("arguments[0].focus(); arguments[0].select()", self.find(selector))
+        self.command("Input.insertText", text=text)
+        return self.press(Keys.ENTER)
 
     def choose(self, selector, value):
         return self.click(f'{selector} option[value="{value}"]')

@@ -4,10 +4,10 @@ from contextlib import ExitStack
 import pytest
 
 from delivery.agents import Agent
-from harness import wait_until
 
 from . import shop
 from .browser import Browser
+from .made_up import fill_history
 
 
 @pytest.fixture(scope="session")
@@ -48,9 +48,8 @@ def make_agent(idle, tmp_path_factory):
 def agent(idle, tmp_path_factory):
     """Its history is that of shop.py."""
     agent = Agent(["--pid", idle.pid, "--interval", "10m"], tmp_path_factory.mktemp("agent"))
-    shop.leave_history(agent.data_dir)
+    fill_history(agent.data_dir, shop.history())
     agent.start()
-    wait_until(lambda: not list(agent.data_dir.glob("profiles/*")), "the history to be imported")
     agent.url = f"http://127.0.0.1:{agent.port}/"
     yield agent
     agent.close()

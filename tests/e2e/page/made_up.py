@@ -1,8 +1,9 @@
 """Profiles with known content, written with Google's protobuf library."""
 
 import gzip
-import time
+from pathlib import Path
 
+from harness import WICK, run
 from pprof import profile_class
 
 PERIOD = 10**7
@@ -48,9 +49,9 @@ def encode(rows, start=0, seconds=10, types=CPU, period=("cpu", "nanoseconds", P
     return gzip.compress(profile.SerializeToString(), 1)
 
 
-def leave_for_import(data_dir, start, rows, name="all", **options):
-    """An agent takes such files into its history when it starts."""
-    folder = data_dir / "profiles"
-    folder.mkdir(parents=True, exist_ok=True)
-    stamp = time.strftime("%Y%m%dT%H%M%S.000Z", time.gmtime(start))
-    (folder / f"{stamp}-{name}.pb.gz").write_bytes(encode(rows, start, **options))
+def fill_history(data_dir, profiles):
+    paths = [data_dir.with_name(f"{i}.pb.gz") for i in range(len(profiles))]
+    for path, profile in zip(paths, profiles):
+        path.write_bytes(profile)
+    result = run(Path(WICK).with_name("fill-history"), data_dir, *paths)
+    assert result.returncode == 0, result.stderr

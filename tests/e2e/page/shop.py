@@ -2,7 +2,7 @@
 
 import time
 
-from .made_up import HOSTILE, leave_for_import
+from .made_up import HOSTILE, encode
 
 WINDOW = 30
 START = int(time.time()) // 60 * 60 - 15 * 60
@@ -37,10 +37,8 @@ def window(start):
     ]
 
 
-def leave_history(data_dir):
-    for start in range(START, END, WINDOW):
-        leave_for_import(data_dir, start, window(start), seconds=WINDOW)
-    rows = [(["main", "grow"], [40, 40 * 10**6, 3, 3 * 10**6], {"service_name": "db"})]
-    leave_for_import(
-        data_dir, START, rows, "heap", seconds=WINDOW, types=HEAP, period=("space", "bytes", 524288)
-    )
+def history():
+    heap = [(["main", "grow"], [40, 40 * 10**6, 3, 3 * 10**6], {"service_name": "db"})]
+    profiles = [encode(heap, START, WINDOW, HEAP, ("space", "bytes", 524288))]
+    profiles += [encode(window(start), start, WINDOW) for start in range(START, END, WINDOW)]
+    return profiles

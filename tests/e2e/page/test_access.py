@@ -11,6 +11,7 @@ import pytest
 
 from harness import run, wait_until
 
+from .made_up import encode, fill_history
 from .shop import END, MIDDLE, START, moment
 
 TOKEN = "0123456789abcdef-token"
@@ -194,7 +195,7 @@ def test_odd_requests_get_well_formed_answers(agent):
 def test_the_timeline_is_in_rates(agent):
     query = f"since={moment(START)}&until={moment(END + 300)}&steps=3&series=1"
     timeline = json.loads(get(agent, f"/api/timeline?{query}").text)
-    assert timeline["profiled"] == [True, True, False]
+    assert timeline["profiled"] == [300, 300, 0]
     assert [series["name"] for series in timeline["series"]] == ["api", None]
     assert timeline["series"][0]["values"] == pytest.approx([0.2e9, 0.3e9, 0])
 
@@ -233,3 +234,13 @@ def test_requests_at_once_get_the_same_answers(agent):
     alone = [get(agent, path).text for path in paths]
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda path: get(agent, path).text, paths * 10)) == alone * 10
+
+
+def test_a_large_download_keeps_its_total_in_fewer_stacks(make_agent):
+    trunk = [f"{depth}_{'long' * 100}" for depth in range(10)]
+    rows = [([*trunk, f"caller{i}", f"leaf{i % 7}"], 1, {}) for i in range(5000)]
+    agent = make_agent()
+    fill_history(agent.data_dir, [encode(rows, START)])
+    text = get(agent.start(), "/api/profile?format=folded").text
+    assert len(text) < 10 * 2**20 and "[rare calls]" in text
+    assert sum(int(line.split()[-1]) for line in text.splitlines()) == 5000

@@ -143,9 +143,7 @@ def test_a_differential_flame_graph(browser, save):
         2, 0.8
     )
     browser.open(html_of("diff", before, after, "--per", "100,200"))
-    assert "Before 20 ms/op 2 s 200 samples After 29 ms/op" in browser.hover(
-        2, 0.9
-    ) + browser.hover(2, 0.75)
+    assert "Before 20.0 ms/op 2 s 200 samples After 29.0 ms/op" in browser.hover(2, 0.8)
 
 
 def test_a_deep_stack_scrolls(browser, save):

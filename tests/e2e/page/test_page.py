@@ -35,9 +35,7 @@ def hue(colour):
 def changed(browser):
     """The flat changes beyond noise, in the table's order."""
     browser.click("#tab-table")
-    return {
-        row[0]: row[1] for row in browser.rows("#table-view") if row[1] and "noise" not in row[1]
-    }
+    return {row[0]: row[1][2:] for row in browser.rows("#table-view") if row[1][:1] in ("▲", "▼")}
 
 
 def test_the_page_opens_on_the_last_hour(agent, browser):
@@ -67,6 +65,11 @@ def test_dragging_a_range_then_zooming_the_timeline(agent, browser):
     assert "in 2 min (0.433 cores) from 5,200 samples" in browser.text("#summary")
     india = time.strftime("%H:%M:%S", time.gmtime(MIDDLE + 19800))
     assert f"{india} – " in browser.text("#range")
+
+    browser.mouse("Moved", 200, browser.box("#timeline")["y"] + 50)
+    assert browser.text("#tooltip").endswith(
+        "api 0.2 cores db 0.133 cores ≈56 samples in these 1.67 s"
+    )
 
     browser.click("#zoom-in")
     assert browser.state == {"start": moment(MIDDLE), "end": moment(MIDDLE + 120)}
@@ -167,7 +170,7 @@ def test_names_and_labels_stay_text(agent, browser):
     assert "from 8,000 samples" in browser.text("#summary")
     assert browser.choose("#by", "team").hover(1, 0.5).startswith(HOSTILE_LABEL)
 
-    browser.fill("#match", Keys.BACKSPACE).fill("#search", HOSTILE)
+    browser.fill("#match", "").fill("#search", HOSTILE)
     assert browser.text("#found").startswith("1 name: 10.4%")
     assert [row[0] for row in browser.click("#tab-table").rows("#table-view")] == [HOSTILE]
     assert browser.click("#table-view tbody button").text("#subject").startswith(HOSTILE)
@@ -181,11 +184,10 @@ def test_comparing_two_ranges(agent, browser):
     )
     # validate, render
     assert [hue(browser.colour(4, along)) for along in (0.35, 0.1)] == ["red", "grey"]
-    assert (
-        "Before 0.0333 cores 10 s 1,000 samples After 0.133 cores 40 s 4,000 samples"
-        in browser.hover(4, 0.35)
+    assert "Before 33.3 ms/s 10 s 1,000 samples After 133 ms/s 40 s 4,000 samples" in browser.hover(
+        4, 0.35
     )
-    assert changed(browser) == {"validate": "+0.1 cores"}
+    assert changed(browser) == {"validate": "+100"}
 
     shares = changed(browser.choose("#basis", ""))
     assert next(iter(shares.items())) == ("validate", "+20.8") and shares["render"] == "−5.8"
@@ -195,8 +197,9 @@ def test_comparing_two_ranges(agent, browser):
     assert "4,000 samples" in browser.text("#summary") and "6,000 samples" in browser.text(
         "#summary"
     )
-    assert "no function changed beyond noise" in browser.text("#summary")
+    assert "No function changed beyond noise" in browser.text("#summary")
     assert changed(browser) == {}
+    assert browser.click("#range-clear").text("#message").startswith("Choose what to compare")
 
 
 def test_comparing_labels(agent, browser):
