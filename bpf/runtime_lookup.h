@@ -20,7 +20,8 @@ INLINE_FUNCTION const struct runtime_info *inherited_runtime(const struct slot *
 	struct process_id id = { visible_pid((__u64)parent), own->exec_count,
 				 BPF_CORE_READ(parent, start_time) };
 	const struct runtime_info *runtime = bpf_map_lookup_elem(&runtimes, &id);
-	return runtime && runtime->traits & RUNTIME_HASHES_NAMES ? runtime : NULL;
+	__u32 safe = RUNTIME_HASHES_NAMES | RUNTIME_TELLS_HEIRS_APART;
+	return runtime && runtime->traits & safe ? runtime : NULL;
 }
 
 /* After begin_user_walk() and begin_stack(). */
@@ -34,10 +35,12 @@ GLOBAL_FUNCTION int begin_runtime_walk(walk_slot index)
 	if (!settings.runtimes || !control.has_runtimes)
 		return 0;
 	const struct runtime_info *runtime = bpf_map_lookup_elem(&runtimes, &slot->key.process);
+	__u64 heir = runtime ? 0 : slot->key.process.start_ns;
 	if (!runtime)
 		runtime = inherited_runtime(slot);
 	if (!runtime || bpf_probe_read_kernel(&walk->runtime, sizeof(walk->runtime), runtime))
 		return 0;
+	walk->runtime.heir = heir;
 	slot->stack.runtime = walk->runtime.serial;
 	walk->hash = hash_mix(walk->hash, walk->runtime.serial);
 	begin_frames_ahead(index, walk);

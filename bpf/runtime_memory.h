@@ -5,6 +5,7 @@
 #include "bpf/unwind/hash.h"
 
 #define WALK_HAS_RUNTIME(kind) (settings.runtimes >> (kind) & 1)
+#define WALK_CAN_SEND true
 #define WALK_IS_LATE false
 
 /* At most the size of the walk's scratch area, for which @to must have room. */

@@ -108,6 +108,8 @@ unsigned binary_runtime(const struct binary *binary); /* enum runtime_kind */
 void binary_copy_clues(const struct binary *binary, struct clues *out);
 uint64_t clues_get(const struct clues *clues, const char *name, uint64_t fallback);
 void clues_drop(struct clues *clues);
+/* The offset at which the function that holds @offset starts; @offset if that is not known. */
+uint64_t binary_function_start(const struct binary *binary, uint64_t offset);
 /* The ELF address of @offset, where a mapping of @size bytes of code starts. */
 uint64_t binary_mapped_address(const struct binary *binary, uint64_t offset, uint64_t size);
 

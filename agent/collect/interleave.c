@@ -4,6 +4,7 @@
 #define MAX_FRAME_WORDS (MIB / 8)
 /* How many calls below it a loop that has not yet announced its frame may be found. */
 #define PROLOGUE_DEPTH 2
+#define MAX_WRAPPED_SIZE (64 * KIB)
 
 struct weave {
 	const struct vm *vm;
@@ -47,8 +48,20 @@ static size_t find_host(const struct weave *weave, const struct frame *mark)
 	return at;
 }
 
+/* Returns where the loops that have a call start. */
+static size_t pair_from_root(struct weave *weave, size_t nr_calls, size_t nr_loops)
+{
+	/* A frame whose loop has yet to be called is not running. */
+	if (nr_calls == nr_loops + 1 && weave->interpreted[0].frame.ends_call)
+		weave->next_interpreted = 1;
+	size_t at = 0;
+	for (; nr_loops > nr_calls; at++)
+		nr_loops -= is_loop(weave, at);
+	return at;
+}
+
 /* A loop that is being entered or left has no frame yet, or none any more. */
-static size_t find_first_loop(const struct weave *weave)
+static size_t find_first_loop(struct weave *weave)
 {
 	size_t nr_calls = 0, nr_loops = 0, first = 0;
 	for (size_t i = 0; i < weave->nr_interpreted; i++)
@@ -59,6 +72,8 @@ static size_t find_first_loop(const struct weave *weave)
 			first = at;
 		}
 	}
+	if (weave->vm->runtime->traits & RUNTIME_COUNTS_FROM_ROOT)
+		return pair_from_root(weave, nr_calls, nr_loops);
 	return nr_loops == nr_calls + 1 && first <= PROLOGUE_DEPTH ? first + 1 : 0;
 }
 
@@ -77,9 +92,38 @@ static void take_interpreted(struct weave *weave, size_t until)
 	}
 }
 
+static bool is_wrapped_by(const struct placed_frame *native, const struct frame *wrapper)
+{
+	const struct region *region = native->region;
+	uint64_t within = (native->frame.code - wrapper->extra) & STACK_PLACE_MASK;
+	uint64_t offset = region_file_offset(region, native->frame.code);
+	return within < MAX_WRAPPED_SIZE && region->binary &&
+	       binary_function_start(region->binary, offset) == offset - within;
+}
+
+/* Puts each wrapper before @until right above its function, if that is on the stack below @host. */
+static void take_wrappers(struct weave *weave, size_t until, size_t host)
+{
+	for (size_t i = weave->next_interpreted; i < until; i++) {
+		const struct frame *wrapper = &weave->interpreted[i].frame;
+		if (wrapper->kind != weave->vm->runtime->wrapper_kind)
+			continue;
+		size_t at = weave->next_native;
+		while (at < host && !is_wrapped_by(&weave->native[at], wrapper))
+			at++;
+		if (at >= host)
+			continue;
+		take_native(weave, at);
+		take_interpreted(weave, i);
+		take_native(weave, at + 1);
+		take_interpreted(weave, i + 1);
+	}
+}
+
 static void take_calls(struct weave *weave)
 {
-	for (size_t i = 0; i < weave->nr_interpreted; i++) {
+	const struct address_range *loop_part = &weave->vm->attachment.loop_part;
+	for (size_t i = weave->next_interpreted; i < weave->nr_interpreted; i++) {
 		const struct frame *mark = &weave->interpreted[i].frame;
 		bool follows_frames = i && weave->interpreted[i - 1].frame.kind != FRAME_ANCHOR;
 		if (mark->kind == FRAME_ANCHOR ? !follows_frames : !mark->ends_call)
@@ -87,7 +131,9 @@ static void take_calls(struct weave *weave)
 		size_t host = find_host(weave, mark);
 		if (host == weave->nr_native)
 			continue;
-		take_native(weave, host);
+		take_wrappers(weave, i, host);
+		bool has_part = host && range_holds(loop_part, weave->native[host - 1].frame.code);
+		take_native(weave, host - has_part);
 		weave->next_native = host + 1;
 		take_interpreted(weave, i + 1);
 	}

@@ -69,6 +69,7 @@ static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
 }
 
 #define WALK_HAS_RUNTIME(kind) true
+#define WALK_CAN_SEND false
 #define WALK_IS_LATE true
 
 static bool walk_copy(struct walk *walk, void *to, __u64 size, __u64 address)

@@ -169,6 +169,7 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 		.context = placement,
 		.frames = frames,
 		.nr_frames = stack.nr_frames,
+		.runtime = walks_ahead(placement) ? &placement->vm->attachment : NULL,
 		.max_frames = MIN(placement->settings->max_frames + nr_ahead, MAX_FRAMES),
 	};
 	enum walk_end end = late_walk_run(&late);

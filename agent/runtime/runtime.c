@@ -7,6 +7,7 @@ const struct runtime *const runtimes[NR_RUNTIMES] = {
 	[RUNTIME_JAVA] = &hotspot_runtime,
 	[RUNTIME_JAVASCRIPT] = &v8_runtime,
 	[RUNTIME_PERF_MAP] = &perf_map_runtime,
+	[RUNTIME_RUBY] = &ruby_runtime,
 };
 
 int attach_refuse(struct attach_request *request, const char *format, ...)

@@ -17,7 +17,8 @@ struct attachment {
 	/* The evaluation loop, for frames that are marked with `ends_call` rather than by anchors.
 	 */
 	struct address_range loop[NR_LOOP_RANGES];
-	uint64_t seed; /* What walk_seed() gives. */
+	struct address_range loop_part; /* A function that gives way with the loop that calls it. */
+	uint64_t seed;			/* What walk_seed() gives. */
 	void *state;
 };
 
@@ -41,6 +42,8 @@ struct runtime {
 	bool (*describe)(const struct attachment *attachment, struct target_memory *memory,
 			 struct frame frame, struct buffer *out);
 	/* The rest is optional. */
+	/* Frames of this kind stand for the native function whose address ends in their `extra`. */
+	unsigned wrapper_kind;
 	void (*free_state)(void *state);
 	/* After a late walk: false if what was read may not be what a sample at @time_ns ran. */
 	bool (*is_unchanged_since)(const struct attachment *attachment,
@@ -55,6 +58,7 @@ extern const struct runtime python_runtime;
 extern const struct runtime hotspot_runtime;
 extern const struct runtime v8_runtime;
 extern const struct runtime perf_map_runtime;
+extern const struct runtime ruby_runtime;
 
 /* The text follows "FILE is ", as in "Python 2.7, and wick reads 3.8 to 3.15". */
 PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *format, ...);

@@ -103,6 +103,9 @@ static void tell_kernel(struct vm_table *table, struct vm *vm)
 	vm->in_kernel = !bpf_map_update_elem(table->options.map_fd, &vm->process->id,
 					     &vm->attachment.info, BPF_ANY);
 	table->nr_in_kernel += vm->in_kernel;
+	if (vm->in_kernel)
+		log_debug("reading the %s frames of process %d", vm->runtime->name,
+			  vm->process->pid);
 	table->options.control->has_runtimes = table->nr_in_kernel > 0;
 }
 

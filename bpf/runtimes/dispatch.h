@@ -3,6 +3,8 @@
 #pragma once
 #include "bpf/runtimes/hotspot.h"
 #include "bpf/runtimes/python.h"
+#include "bpf/runtimes/ruby.h"
+#include "bpf/runtimes/ruby_jit.h"
 #include "bpf/runtimes/v8.h"
 
 #define RUNTIME_IS(walk, wanted) (WALK_HAS_RUNTIME(wanted) && (walk)->runtime.kind == (wanted))
@@ -16,6 +18,8 @@ WALK_INLINE bool runtime_begin(walk_slot slot, struct walk *walk)
 		return v8_begin(slot);
 	if (RUNTIME_IS(walk, RUNTIME_JAVA))
 		hotspot_begin(walk);
+	if (RUNTIME_IS(walk, RUNTIME_RUBY))
+		return ruby_begin(slot);
 	return false;
 }
 
@@ -38,6 +42,9 @@ WALK_INLINE int runtime_step(walk_slot slot, struct walk *walk)
 		return v8_step(slot);
 	if (RUNTIME_IS(walk, RUNTIME_JAVA))
 		return hotspot_step(slot);
+	if (RUNTIME_IS(walk, RUNTIME_RUBY))
+		return walk->state.next_kind == FRAME_RUNTIME ? ruby_step(slot)
+							      : ruby_jit_step(slot);
 	return WALK_UNSUPPORTED;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 #include "bpf/runtimes/hotspot_layout.h"
 #include "bpf/runtimes/python_layout.h"
+#include "bpf/runtimes/ruby_layout.h"
 #include "bpf/runtimes/v8_layout.h"
 
 enum runtime_kind {
@@ -23,6 +24,12 @@ enum runtime_trait {
 	RUNTIME_HASHES_NAMES = 2,
 	/* Its walker takes every frame in code that has no file. */
 	RUNTIME_CLAIMS_ANONYMOUS = 4,
+	/* Its `detail` covers `heir`, so a forked child may use its parent's layout. */
+	RUNTIME_TELLS_HEIRS_APART = 0x100,
+	/* It runs code on stacks of its own making, whose outermost return address is zero. */
+	RUNTIME_HAS_COROUTINES = 0x200,
+	/* A frame exists a little before and after its loop does, so they pair from the root. */
+	RUNTIME_COUNTS_FROM_ROOT = 0x400,
 };
 
 struct address_range {
@@ -38,6 +45,7 @@ struct runtime_info {
 	__u32 serial; /* The agent's number for it; never 0, and never used again. */
 	__u16 kind;   /* enum runtime_kind */
 	__u16 traits;
+	__u64 heir; /* The start time of a process that uses its parent's, else zero. */
 	struct address_range claims[2]; /* Code whose frames its own walker takes. */
 	/* And these code pages, wherever they are mapped. */
 	__u32 first_claimed_page, nr_claimed_pages;
@@ -45,5 +53,6 @@ struct runtime_info {
 		struct python_layout python;
 		struct v8_layout v8;
 		struct hotspot_layout hotspot;
+		struct ruby_layout ruby;
 	};
 };

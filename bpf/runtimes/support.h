@@ -11,6 +11,7 @@
  *   walk_code_hint(walk, key)         a word for where code starts; any other walk may change it
  *   walk_hasten_if_new(slot, walk, frame)   wakes the agent if it has yet to name this frame
  *   WALK_IS_LATE                      true if the process has run on since the sample
+ *   WALK_CAN_SEND                     false on the host, where no code is ever new
  *   WALK_HAS_RUNTIME(kind)            false if the runtime is switched off
  */
 #pragma once

@@ -105,6 +105,8 @@ WALK_FUNCTION int end_at_zero(walk_slot slot)
 {
 	struct walk *walk = walk_of(slot);
 	__u64 fp = 0;
+	if (walk && walk->runtime.kind && walk->runtime.traits & RUNTIME_HAS_COROUTINES)
+		return WALK_ROOT;
 	return walk && ARCH_ARM64 && !get_register(slot, walk, REG_FP, &fp) && !fp
 		       ? WALK_ROOT
 		       : WALK_BAD_RETURN;

@@ -103,6 +103,7 @@ struct walk {
 		struct python_cursor python;
 		struct v8_cursor v8;
 		struct hotspot_cursor hotspot;
+		struct ruby_cursor ruby;
 	} cursor;
 	__u64 scratch[SCRATCH_WORDS];
 };

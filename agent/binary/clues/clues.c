@@ -7,6 +7,7 @@ static void (*const inspectors[])(struct inspection *inspection) = {
 	inspect_python,
 	inspect_v8,
 	inspect_hotspot,
+	inspect_ruby,
 };
 
 void inspect_file(struct inspection *inspection)

@@ -32,3 +32,4 @@ struct cursor inspection_bytes(const struct inspection *inspection, uint64_t add
 void inspect_python(struct inspection *inspection);
 void inspect_hotspot(struct inspection *inspection);
 void inspect_v8(struct inspection *inspection);
+void inspect_ruby(struct inspection *inspection);

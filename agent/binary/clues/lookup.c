@@ -1,5 +1,6 @@
 /* The agent's side of the clues. */
 #include "binary/binary.h"
+#include "binary/unwind/table.h"
 
 #define MAX_COPIED_CLUES 4096
 
@@ -31,6 +32,15 @@ void clues_drop(struct clues *clues)
 {
 	intern_drop(&clues->names);
 	vec_free(&clues->values);
+}
+
+uint64_t binary_function_start(const struct binary *binary, uint64_t offset)
+{
+	if (binary->state != BINARY_READY || !binary->index)
+		return offset;
+	const struct function_extent *function =
+		index_function_at(index_to_read(binary->index), offset);
+	return function ? function->offset : offset;
 }
 
 uint64_t binary_mapped_address(const struct binary *binary, uint64_t offset, uint64_t size)
