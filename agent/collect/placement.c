@@ -55,10 +55,15 @@ static bool is_claimed(const struct placement *placement, uint64_t address)
 		return false;
 	const struct runtime_info *info = &placement->vm->attachment.info;
 	struct region *region;
-	return range_holds(&info->claims[0], address) || range_holds(&info->claims[1], address) ||
-	       (info->traits & RUNTIME_CLAIMS_ANONYMOUS &&
-		!find_region(placement, address, &region) &&
-		region->file->source == SOURCE_ANONYMOUS);
+	if (range_holds(&info->claims[0], address) || range_holds(&info->claims[1], address))
+		return true;
+	if (!(info->traits & RUNTIME_CLAIMS_ANONYMOUS) || find_region(placement, address, &region))
+		return false;
+	if (region->file != placement->vm->region->file)
+		return region->file->source == SOURCE_ANONYMOUS;
+	uint64_t code_address =
+		code_address_of(placement->vm->region->binary, region_file_offset(region, address));
+	return code_page_of(code_address) - info->first_claimed_page < info->nr_claimed_pages;
 }
 
 static enum walk_end find_unclaimed_code(void *context, __u64 address, struct code_lookup *ret)

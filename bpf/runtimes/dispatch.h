@@ -48,11 +48,11 @@ WALK_INLINE int runtime_step(walk_slot slot, struct walk *walk)
 	return WALK_UNSUPPORTED;
 }
 
-WALK_INLINE bool runtime_claims(const struct walk *walk)
+WALK_INLINE bool runtime_claims(walk_slot slot, const struct walk *walk)
 {
 	const struct runtime_info *runtime = &walk->runtime;
 	if (RUNTIME_IS(walk, RUNTIME_JAVASCRIPT))
-		return v8_builtin_at(walk, walk->state.pc) != 0;
+		return v8_claims(slot, walk);
 	return runtime->kind && (range_holds(&runtime->claims[0], walk->state.pc) ||
 				 range_holds(&runtime->claims[1], walk->state.pc));
 }

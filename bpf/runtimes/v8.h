@@ -281,3 +281,10 @@ WALK_FUNCTION int v8_step(walk_slot slot)
 		end = v8_push_caller(slot, walk);
 	return end ? end : follow_frame_pointer(slot);
 }
+
+/* A late walk has no note of where the thread's copy of the built-in code is. */
+WALK_INLINE bool v8_claims(walk_slot slot, const struct walk *walk)
+{
+	return v8_builtin_at(walk, walk->state.pc) ||
+	       (WALK_IS_LATE && !walk->cursor.v8.copy && v8_find_copy(slot, walk->state.pc));
+}

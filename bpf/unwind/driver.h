@@ -17,7 +17,7 @@ WALK_FUNCTION int walk_step(walk_slot slot)
 	if (!walk)
 		return WALK_BAD_READ;
 	__u32 kind = walk->state.next_kind;
-	if (kind == FRAME_NATIVE && runtime_claims(walk))
+	if (kind == FRAME_NATIVE && runtime_claims(slot, walk))
 		kind = FRAME_RUNTIME;
 	if (kind == FRAME_NATIVE) {
 		int end = native_step(slot, walk);

@@ -101,7 +101,7 @@ def test_a_known_chain(node, profile_of, tier):
 @pytest.mark.parametrize(
     "kind, pattern, least",
     [
-        ("sort", r";run;sort;.*(ArrayTimSort|ArrayPrototypeSort|\+0x).*;compare", 0.05),
+        ("sort", r";run;sort;(Builtins_ArrayPrototypeSort;.*)?compare", 0.05),
         ("lookup", r";run;lookup;[^;]*(Builtins_|\+0x)", 0.1),
         ("regexp", r";run;regexp;(.*;)?\(regular expression\)", 0.7),
         ("json", r";run;json;.*Json", 0.7),

@@ -1,4 +1,5 @@
 /* JavaScript in V8: turns the walker's frames into names, from the live heap. */
+#include "base/text.h"
 #include "runtime/v8/build.h"
 #include "runtime/v8/frames.h"
 
@@ -13,11 +14,14 @@ static int attach(struct attach_request *request, struct attachment *out)
 	int err = v8_build_read(request, &state->build);
 	if (err)
 		return err;
-	out->info.v8 = state->build.layout;
+	const struct v8_layout *layout = &state->build.layout;
+	out->info.v8 = *layout;
+	out->info.claims[0] =
+		(struct address_range){ layout->builtins, layout->builtins + layout->builtins_size };
 	/* Only what starts at a page can be mapped a second time. */
 	uint64_t offset = clues_get(&request->clues, "builtins_offset", 0);
 	out->info.first_claimed_page = code_page_of(request->code_address + offset);
-	out->info.nr_claimed_pages = offset % 4096 ? 0 : state->build.layout.builtins_size / 4096;
+	out->info.nr_claimed_pages = offset % 4096 ? 0 : layout->builtins_size / 4096;
 	out->state = MOVE(state);
 	return 0;
 }
@@ -50,10 +54,28 @@ static bool describe(const struct attachment *attachment, struct target_memory *
 	}
 }
 
+/* What only leads from one function to the next: entries, exits, and the interpreter's handlers. */
+static bool is_plumbing(const char *function)
+{
+	static const char *const prefixes[] = {
+		"Builtins_JSEntry",	     "Builtins_JSRunMicrotasksEntry",
+		"Builtins_JSConstruct",	     "Builtins_JSBuiltinsConstruct",
+		"Builtins_CEntry",	     "Builtins_Interpreter",
+		"Builtins_Call",	     "Builtins_Construct",
+		"Builtins_LoadIC",	     "Builtins_KeyedLoadIC",
+		"v8::internal::Execution::", "v8::internal::(anonymous namespace)::Invoke",
+	};
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+		if (text_starts_with(function, prefixes[i]))
+			return true;
+	return text_starts_with(function, "Builtins_") && text_ends_with(function, "Handler");
+}
+
 const struct runtime v8_runtime = {
 	.name = "javascript",
 	.traits = RUNTIME_CLAIMS_ANONYMOUS,
 	.attach = attach,
 	.describe = describe,
 	.free_state = free_state,
+	.is_plumbing = is_plumbing,
 };
