@@ -59,7 +59,7 @@ static bool is_claimed(const struct placement *placement, uint64_t address)
 		return true;
 	if (!(info->traits & RUNTIME_CLAIMS_ANONYMOUS) || find_region(placement, address, &region))
 		return false;
-	if (region->file != placement->vm->region->file)
+	if (!region_same_file(region, placement->vm->region))
 		return region->file->source == SOURCE_ANONYMOUS;
 	uint64_t code_address =
 		code_address_of(placement->vm->region->binary, region_file_offset(region, address));

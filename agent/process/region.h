@@ -65,6 +65,12 @@ void region_release(struct region *region);
 /* Whether both put the same bytes at the same addresses, as far as is known. */
 bool region_same_code(const struct region *a, const struct region *b);
 
+static inline bool region_same_file(const struct region *a, const struct region *b)
+{
+	return a->file->source == SOURCE_FILE && a->file->device == b->file->device &&
+	       a->file->inode == b->file->inode;
+}
+
 static inline uint64_t region_file_offset(const struct region *region, uint64_t address)
 {
 	return address - region->start + region->offset;

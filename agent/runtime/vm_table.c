@@ -175,6 +175,19 @@ static void end_attach(struct job *job, bool cancelled)
 	free(attach);
 }
 
+/* V8 maps some of its file's code a second time, and the loader's mapping starts before that. */
+static uint64_t find_bias(const struct vm *vm)
+{
+	const struct region *first = vm->region;
+	size_t len;
+	struct region *const *regions = address_space_regions(&vm->process->space, &len);
+	for (size_t i = 0; i < len; i++)
+		if (region_same_file(regions[i], first) && regions[i]->offset < first->offset)
+			first = regions[i];
+	return first->start -
+	       binary_mapped_address(vm->region->binary, first->offset, first->end - first->start);
+}
+
 static void start_attach(struct vm_table *table, struct vm *vm)
 {
 	const struct region *region = vm->region;
@@ -184,9 +197,7 @@ static void start_attach(struct vm_table *table, struct vm *vm)
 		.table = table,
 		.vm = vm_share(vm),
 		.request.memory.pid = vm_pid(vm),
-		.request.bias =
-			region->start - binary_mapped_address(region->binary, region->offset,
-							      region->end - region->start),
+		.request.bias = find_bias(vm),
 		.request.code_address = (uint64_t)binary_first_chunk_id(region->binary)
 					<< CHUNK_SHIFT,
 		.result = vm->attachment,

@@ -14,9 +14,9 @@ Function = tuple[str, str]  # Its name, or "" if it has none, and its script's b
 
 def compile_command(node: Any, *flags: str) -> list[str]:
     """The TypeScript compiler, checking its own declarations and those of the language."""
-    files = [TYPESCRIPT / name for name in ("typescriptServices.d.ts", "protocol.d.ts")]
-    options = ["--noEmit", "--strict", "--target", "esnext", "--types", ","]
-    return [str(word) for word in (node, *flags, TYPESCRIPT / "tsc.js", *options, *files)]
+    options = ["--noEmit", "--lib", "es2020", "--typeRoots", str(TYPESCRIPT / "none")]
+    source = TYPESCRIPT / "typescriptServices.d.ts"
+    return [str(word) for word in (node, *flags, TYPESCRIPT / "tsc.js", *options, source)]
 
 
 def as_shares(counts: Counter[Function]) -> dict[Function, float]:

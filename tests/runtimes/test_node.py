@@ -29,22 +29,14 @@ def line_of(script, remark):
     return number
 
 
-@pytest.fixture(scope="session")
-def indexed():
-    return set()
-
-
 @pytest.fixture
-def profile_of(spawn, start_record, record, indexed):
+def profile_of(spawn, start_record):
     """Profiles a workload once it says that it is warm."""
 
     def take(node, *command, flags=(), seconds=0.6, **options):
-        if str(node) not in indexed:
-            indexed.add(str(node))
-            record("--", node, SCRIPTS / "chain.js", 0.1, **options)
         process = spawn(node, *command, stdout=subprocess.PIPE, **options)
         assert process.stdout.readline() == "warm\n"
-        burn(process.pid, 0.2)
+        burn(process.pid, seconds / 3)
         recording = start_record("-p", process.pid, *flags)
         burn(process.pid, seconds)
         profile = recording.stop()
@@ -170,12 +162,12 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, profile_of, flags):
 )
 def test_other_profile_types(node, profile_of, profile_type, kind):
     command = [SCRIPTS / "kinds.mjs", "Infinity", kind]
-    profile = profile_of(node, *command, flags=["--profile", profile_type], seconds=0.02)
-    assert any(script_names(sample)[-3:][:2] == ["burn", "run"] for sample in profile.under(kind))
+    profile = profile_of(node, *command, flags=["--profile", profile_type], seconds=0.3)
+    assert any(f";burn;run;{kind}" in ";".join(sample.user) for sample in profile)
 
 
 def test_the_typescript_compiler_agrees_with_nodes_own_profiler(node, record, tmp_path):
-    record("--", node, SCRIPTS / "chain.js", 0.1)
+    record("--", node, "-e", "for (let i = 0; i < 1e8; i++);")  # Has it indexed.
     flags = ["--cpu-prof", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=own.json"]
     profile = record("--", *compile_command(node, *flags))
     assert profile.whole_share > 0.97, profile.describe_cut()

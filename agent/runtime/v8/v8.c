@@ -16,8 +16,8 @@ static int attach(struct attach_request *request, struct attachment *out)
 		return err;
 	const struct v8_layout *layout = &state->build.layout;
 	out->info.v8 = *layout;
-	out->info.claims[0] =
-		(struct address_range){ layout->builtins, layout->builtins + layout->builtins_size };
+	out->info.claims[0] = (struct address_range){ layout->builtins,
+						      layout->builtins + layout->builtins_size };
 	/* Only what starts at a page can be mapped a second time. */
 	uint64_t offset = clues_get(&request->clues, "builtins_offset", 0);
 	out->info.first_claimed_page = code_page_of(request->code_address + offset);
@@ -58,12 +58,18 @@ static bool describe(const struct attachment *attachment, struct target_memory *
 static bool is_plumbing(const char *function)
 {
 	static const char *const prefixes[] = {
-		"Builtins_JSEntry",	     "Builtins_JSRunMicrotasksEntry",
-		"Builtins_JSConstruct",	     "Builtins_JSBuiltinsConstruct",
-		"Builtins_CEntry",	     "Builtins_Interpreter",
-		"Builtins_Call",	     "Builtins_Construct",
-		"Builtins_LoadIC",	     "Builtins_KeyedLoadIC",
-		"v8::internal::Execution::", "v8::internal::(anonymous namespace)::Invoke",
+		"Builtins_JSEntry",
+		"Builtins_JSRunMicrotasksEntry",
+		"Builtins_JSConstruct",
+		"Builtins_JSBuiltinsConstruct",
+		"Builtins_CEntry",
+		"Builtins_Interpreter",
+		"Builtins_Call",
+		"Builtins_Construct",
+		"Builtins_LoadIC",
+		"Builtins_KeyedLoadIC",
+		"v8::internal::Execution::",
+		"v8::internal::(anonymous namespace)::Invoke",
 	};
 	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
 		if (text_starts_with(function, prefixes[i]))
