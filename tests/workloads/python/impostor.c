@@ -1,5 +1,9 @@
 /* Has the symbols of a CPython of some VERSION, and nothing behind them. */
-#include "burn.h"
+#include "../burn.h"
+
+#ifndef VERSION
+#define VERSION 0
+#endif
 
 const unsigned long Py_Version = VERSION;
 char PyCode_Type[512] = "?";
