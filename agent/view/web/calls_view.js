@@ -70,11 +70,8 @@ class Neighbours {
     });
   }
 
-  /**
-   * @param {Tree} tree
-   * @param {Uint8Array | undefined} marks
-   */
-  show(tree, marks) {
+  /** @param {Tree} tree */
+  show(tree) {
     const { samples } = tree;
     const nodes = tree.childrenOf(tree.root);
     /** @type {Column<TreeNode>} */
@@ -88,7 +85,7 @@ class Neighbours {
         make("p", { class: "quiet below" }, "None in these samples."),
       );
     const zoomed = this.flame.scene?.tree === tree ? this.flame.scene.zoomed : tree.root;
-    this.flame.show({ tree, zoomed, marks, endsAreLeaves: this.id === "callees" });
+    this.flame.show({ tree, zoomed, endsAreLeaves: this.id === "callees" });
   }
 }
 
@@ -128,8 +125,8 @@ export class CallsView {
     const trees = this.treesOf(samples, frame);
     const isLeaf = !trees.callees.childrenOf(trees.callees.root).length;
     element("calls-view").classList.toggle("leaf", isLeaf);
-    this.callers.show(trees.callers, marks);
-    this.callees.show(trees.callees, marks);
+    this.callers.show(trees.callers);
+    this.callees.show(trees.callees);
     showHint("Choose a function here or in the table, or search for one.");
   }
 }

@@ -12,7 +12,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @typedef {object} FlameScene
  * @property {Tree} tree
  * @property {TreeNode} zoomed
- * @property {Uint8Array | undefined} marks
+ * @property {Uint8Array} [marks] What a search found.
  * @property {boolean} endsAreLeaves False where the tree goes towards the callers.
  *
  * @typedef {object} FlameOptions
@@ -75,6 +75,7 @@ export class Flame {
     this.hovered = undefined;
     hideTooltip();
     this.sheet.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, clientHeight)}px`;
+    this.canvas.style.width = `${clientWidth}px`;
     this.canvas.style.height = `${clientHeight}px`;
     this.paint();
   }
