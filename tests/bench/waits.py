@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WICK = os.environ.get("WICK", str(ROOT / "build/wick"))
-ROUND_TRIPS = 200_000
+ROUND_TRIPS = 100_000
 REQUESTS = 100_000
 RECORD = f"{WICK} record -F 19 --log-level warning -o /dev/null --format folded"
 # Each takes a pid after it, and reads the stacks of no other process.
@@ -56,7 +56,7 @@ def profiled(tool: str, pid: int) -> Iterator[None]:
 
 
 def ping_pong(tool: str, folder: Path) -> float:
-    """Microseconds for a round trip, which is two switches."""
+    """Microseconds of CPU time for a round trip, which is two switches."""
     command = ["sh", "-c", f"read go; exec {folder}/waits ping-pong {ROUND_TRIPS}"]
     pipe = subprocess.PIPE
     with (
@@ -113,14 +113,17 @@ def compare(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, choices=range(2, 100), metavar="N")
-    rounds = parser.parse_args().rounds
+    workloads = {"ping-pong": ping_pong, "redis": redis}
+    parser.add_argument("--only", choices=workloads)
+    options = parser.parse_args()
     tools = usable_tools()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         source = ROOT / "tests/workloads/waits.c"
         subprocess.run(["cc", "-O2", "-pthread", "-o", folder / "waits", source], check=True)
-        for workload in (ping_pong, redis):
-            compare(workload, tools, folder, rounds)
+        for title, workload in workloads.items():
+            if options.only in (None, title):
+                compare(workload, tools, folder, options.rounds)
 
 
 if __name__ == "__main__":

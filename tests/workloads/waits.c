@@ -202,12 +202,12 @@ static void ping_pong(void)
 {
 	START(echo);
 	pin(pthread_self(), 0);
-	double start = now();
+	clock_t start = clock();
 	for (int i = 0; i < amount; i++) {
 		give(pipe_ends[1]);
 		take(back_ends[0]);
 	}
-	printf("round_trips %f\n", now() - start);
+	printf("round_trips %f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
 	close(pipe_ends[1]);
 }
 
