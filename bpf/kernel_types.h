@@ -90,6 +90,10 @@ struct thread_struct {
 };
 #endif
 
+struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
+};
+
 struct task_struct {
 	void *stack;
 	unsigned int flags;
@@ -104,6 +108,7 @@ struct task_struct {
 	__u64 start_time;
 	__u64 self_exec_id;
 	unsigned long sas_ss_sp, sas_ss_size;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

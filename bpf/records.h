@@ -191,7 +191,8 @@ struct settings {
 	__u32 has_pid_targets, nr_cgroup_targets;
 	__u32 legacy_hierarchy; /* The cgroup v1 hierarchy that tells workloads apart, or 0. */
 	__u32 wants_cpu;
-	__u32 runtimes, unused; /* A bit for each enum runtime_kind that is walked. */
+	__u32 runtimes; /* A bit for each enum runtime_kind that is walked. */
+	__u32 sets_uprobes;
 	__u32 slots_per_cpu;
 	__u8 first_slots[16]; /* Among those of a CPU, by profile type. */
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];

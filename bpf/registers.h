@@ -73,12 +73,26 @@ INLINE_FUNCTION __u64 thread_pointer_of(const struct task_struct *task)
 #endif
 }
 
+#define LONGEST_INSTRUCTION 15
+
+/* The instruction under a uprobe runs from a copy, in a page that has no unwind rules. */
+INLINE_FUNCTION __u64 undisplaced(const struct task_struct *task, __u64 pc)
+{
+	if (!settings.sets_uprobes || !bpf_core_field_exists(task->utask))
+		return pc;
+	const struct uprobe_task *step = BPF_CORE_READ(task, utask);
+	__u64 copy = step ? BPF_CORE_READ(step, xol_vaddr) : 0;
+	return copy && pc - copy <= LONGEST_INSTRUCTION ? BPF_CORE_READ(step, vaddr) + (pc - copy)
+							: pc;
+}
+
 /* @user is a copy of @saved. */
 INLINE_FUNCTION void start_walk_state(struct walk_state *state, const struct task_struct *task,
 				      const struct pt_regs *saved,
 				      const struct user_registers *user)
 {
 	take_registers(state, user);
+	state->pc = undisplaced(task, state->pc);
 	/* Inside a system call pc is past the instruction, which may be its function's last. */
 	state->interrupted = !is_in_system_call(saved, user);
 	state->thread_pointer = thread_pointer_of(task);

@@ -127,6 +127,12 @@ def test_go_survives_and_its_own_heap_is_said_to_be_unseen(record, tmp_path):
     assert "Go's own heap is not seen" in notes(profile)
 
 
+def test_cpu_samples_inside_a_probe_keep_their_stacks(record, program):
+    profile = record("--profile", "cpu,heap", "--", program(), "timed", 40_000)
+    ticks = having(profile, "samples").where(comm="heap")
+    assert ticks.share(lambda sample: "timed" in sample.user) > 0.85, ticks.describe()
+
+
 def test_only_targets_get_breakpoints_and_they_lose_them(start_record, spawn, program):
     target, bystander = (Server(spawn, program(), "on_request", 5) for _ in range(2))
     recording = start_record("--profile", "heap", "-p", target.pid)

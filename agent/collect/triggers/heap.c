@@ -149,6 +149,7 @@ static int prepare(struct trigger_context *context)
 			"--profile heap needs a kernel with CONFIG_UPROBE_EVENTS, and /sys; --profile faults shows where memory grows without them");
 	for (enum probe_role role = 0; heap->by_links && role < NR_PROBE_ROLES; role++)
 		bpf_program__set_expected_attach_type(program_for(bpf, role), ATTACH_UPROBE_LINK);
+	bpf->rodata->settings.sets_uprobes = true;
 	bpf->rodata->probe_settings.heap_sample_bytes = sample_bytes(context->options);
 	bpf_map__set_max_entries(bpf->maps.allocations, thread_table_size(context));
 	bpf_map__set_max_entries(bpf->maps.noticed_processes, MAX_NOTICED_PROCESSES);
