@@ -21,11 +21,12 @@ from profilers import Wick
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
 WICK = os.environ["WICK"]
 REPEATS = 3
+COLD_SECONDS = 25
 
 
-class WickFaults(Wick):
+class WickWithFaults(Wick):
     def commands(self) -> list[list[str]]:
-        return [[*command, "--profile", "faults"] for command in super().commands()]
+        return [[*command, "--profile", "cpu,faults"] for command in super().commands()]
 
 
 def build(name: str, folder: Path) -> str:
@@ -90,18 +91,21 @@ def calls(folder: Path, _seconds: int) -> None:
 
 
 def faults(folder: Path, seconds: int) -> None:
-    with standard_host(folder, at_most_seconds=20 * seconds + 600) as host:
-        before = host_faults()
-        started = time.monotonic()
-        with bpf_statistics():
-            result = measure(WickFaults(19, host, folder), seconds, seconds)
-        rate = (host_faults() - before) / (time.monotonic() - started)
-    steady = result.steady
-    bpf_share = result.meter.sampler_ns() / (2e9 * seconds * CPUS)
-    print(f"\nwick agent --profile faults on the standard host, at {rate:,.0f} faults a second")
-    print(f"  {'CPU, steady':34}{steady.cpu_ns / steady.seconds / 1e9 / CPUS:9.3%}")
-    print(f"  {'  of which BPF':34}{bpf_share:9.3%}")
-    print(f"  {'Memory, steady':34}{statistics.median(steady.memory) / 1e6:9.1f} MB")
+    print(f"\nThe agent on the standard host, over {seconds} s after {COLD_SECONDS} s of cold start")
+    shares = []
+    for name, agent in [("cpu", Wick), ("cpu,faults", WickWithFaults)]:
+        (folder / name).mkdir()
+        with (
+            standard_host(folder / name, at_most_seconds=10 * seconds + 600) as host,
+            bpf_statistics(),
+        ):
+            before, started = host_faults(), time.monotonic()
+            steady = measure(agent(19, host, folder / name), COLD_SECONDS, seconds).steady
+            rate = (host_faults() - before) / (time.monotonic() - started)
+        shares.append(steady.cpu_ns / steady.seconds / 1e9 / CPUS)
+        memory = statistics.median(steady.memory) / 1e6
+        print(f"  {name:34}{shares[-1]:9.3%} of the CPUs, {memory:.1f} MB; {rate:,.0f} faults a second")
+    print(f"  {'what faults adds':34}{shares[1] - shares[0]:9.3%}")
 
 
 def host_faults() -> int:
@@ -112,7 +116,7 @@ def main() -> None:
     parts: dict[str, Callable[[Path, int], None]] = {"heap": heap, "calls": calls, "faults": faults}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), default=list(parts))
-    parser.add_argument("--duration", type=int, default=30, help="seconds for each host phase")
+    parser.add_argument("--duration", type=int, default=50, help="steady seconds for faults")
     arguments = parser.parse_args()
     if set(arguments.parts) - set(parts):
         parser.error(f"choose among {', '.join(parts)}")

@@ -3,13 +3,15 @@
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from amounts import amount, having, notes, stacks
+from containers import make_bundle
 from harness import WICK, WORKLOADS, run, wait_until
+from pprof import Profile
+from stored_history import read_slices
 
 MIB = 1 << 20
 BLOCK_SIZE = 32768
@@ -166,15 +168,43 @@ def test_a_program_that_a_target_starts_later_is_watched(start_record, spawn, pr
     assert amount(recording.stop(), "inuse_space", "leak") == 5 * MIB
 
 
-def test_a_block_stays_in_use_through_later_windows(start_record, spawn, program):
+def test_a_program_in_a_container_is_watched(start_record, spawn, program, tmp_path):
+    runc = make_bundle(tmp_path, {"/app": program("jemalloc")}, "exec /app on_request 5")
+    server = Server(spawn, *runc)
+    try:
+        recording = start_record("--profile", "heap", "-p", server.pid)
+        server.await_probes()
+        server.ask("leak")
+        profile = recording.stop()
+    finally:
+        server.process.stdin.close()
+        server.process.wait(60)
+    assert amount(profile, "inuse_space", "leak") == 5 * MIB
+
+
+def test_the_agent_shows_blocks_in_each_window_until_their_process_ends(spawn, program, tmp_path):
     server = Server(spawn, program(), "on_request", 5)
-    recording = start_record("--profile", "heap", "-p", server.pid)
+    flags = ["--profile", "heap", "-p", server.pid, "--interval", "1s", "--listen", "off"]
+    agent = spawn(WICK, "agent", *flags, "--data-dir", tmp_path)
+
+    def latest_is(allocations):
+        """At the leak, in the newest window; None if that has no such stack."""
+        windows = read_slices(tmp_path)
+        at_leak = windows and [n for stack, n in windows[-1].stacks.items() if stack[0] == "leak"]
+        return windows and (sum(at_leak) if at_leak else None) == allocations
+
+    server.await_probes()
     server.ask("leak")
-    time.sleep(5.2)  # A recording's windows are 5 s long.
-    server.ask("leak")
-    profile = recording.stop()
-    assert amount(profile, "inuse_space", "leak") == amount(profile, "alloc_space", "leak")
-    assert amount(profile, "inuse_space", "leak") == 10 * MIB
+    wait_until(lambda: latest_is(0), "a window with old blocks only")
+    server.process.kill()
+    wait_until(lambda: latest_is(None), "a window without them")
+    agent.terminate()
+    assert agent.wait(60) == 0
+    output = tmp_path / "heap.pb.gz"
+    result = run(WICK, "query", "--data-dir", tmp_path, "--profile", "heap", "-o", output)
+    assert result.returncode == 0, result.stderr
+    assert amount(Profile.read(output), "alloc_space", "leak") == 5 * MIB
+    assert amount(Profile.read(output), "inuse_space", "leak") == 5 * MIB
 
 
 def test_bursts_leave_the_target_alone_in_between(start_record, spawn, program):

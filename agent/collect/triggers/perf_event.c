@@ -11,11 +11,16 @@
 
 /* At this frequency and above, every one of the kernel's own events reaches the BPF program. */
 #define FULL_FREQUENCY 999
+/* Below this one, faults are taken to be left on for good, and must cost next to nothing. */
+#define LEAST_BRISK_FREQUENCY 40
+#define SPARING_PERIOD 101
 
 /* A prime, so that it does not keep step with a program's loops. */
 static uint64_t software_period(const struct sampling_options *options)
 {
-	static const uint64_t periods[] = { 1, 3, 7, 11, 23, 53 };
+	static const uint64_t periods[] = { 1, 3, 7, 11, 23 };
+	if (options->frequency < LEAST_BRISK_FREQUENCY)
+		return SPARING_PERIOD;
 	size_t i = 0;
 	while (i + 1 < ARRAY_LEN(periods) && periods[i] * options->frequency < FULL_FREQUENCY)
 		i++;
@@ -67,7 +72,9 @@ static void state_period(struct window *window, enum profile_type type, const ch
 
 static int prepare_faults(struct trigger_context *context)
 {
-	context->bpf->rodata->probe_settings.fault_budget = thinning_budget(context->options);
+	uint64_t budget = thinning_budget(context->options);
+	context->bpf->rodata->probe_settings.fault_budget =
+		context->options->frequency < LEAST_BRISK_FREQUENCY ? budget / 3 : budget;
 	make_counters(context,
 		      (struct event_request){ .type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_PAGE_FAULTS,
