@@ -91,7 +91,9 @@ def calls(folder: Path, _seconds: int) -> None:
 
 
 def faults(folder: Path, seconds: int) -> None:
-    print(f"\nThe agent on the standard host, over {seconds} s after {COLD_SECONDS} s of cold start")
+    print(
+        f"\nThe agent on the standard host, over {seconds} s after {COLD_SECONDS} s of cold start"
+    )
     shares = []
     for name, agent in [("cpu", Wick), ("cpu,faults", WickWithFaults)]:
         (folder / name).mkdir()
@@ -104,7 +106,9 @@ def faults(folder: Path, seconds: int) -> None:
             rate = (host_faults() - before) / (time.monotonic() - started)
         shares.append(steady.cpu_ns / steady.seconds / 1e9 / CPUS)
         memory = statistics.median(steady.memory) / 1e6
-        print(f"  {name:34}{shares[-1]:9.3%} of the CPUs, {memory:.1f} MB; {rate:,.0f} faults a second")
+        print(
+            f"  {name:34}{shares[-1]:9.3%} of the CPUs, {memory:.1f} MB; {rate:,.0f} faults a second"
+        )
     print(f"  {'what faults adds':34}{shares[1] - shares[0]:9.3%}")
 
 
