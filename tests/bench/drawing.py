@@ -46,8 +46,12 @@ def write_stacks(path: Path, count: int, seed: int) -> float:
 
 
 def time_once(browser: Browser, path: Path) -> list[float]:
+    browser.command("Performance.disable")
+    browser.command("Performance.enable", timeDomain="threadTicks")
     browser.open(path.as_uri())
     times = [wait_until(lambda: browser.run("return window.painted"), "the first paint")]
+    metrics = browser.command("Performance.getMetrics")["metrics"]
+    times += [1000 * metric["value"] for metric in metrics if metric["name"] == "TaskDuration"]
     if not all(browser.colour(depth, 0.005)[3] for depth in range(8)):
         raise SystemExit(f"{path.name} drew no flame graph: {browser.problems()}")
     for action in ACTIONS.values():
@@ -86,7 +90,7 @@ def main() -> None:
             f"Milliseconds, the median of {options.runs} runs, and drawing as a multiple of the first row's.\n"
         )
         print(
-            f"| | file | open and draw | ratio | {' | '.join(ACTIONS)} |\n{'|---' * (4 + len(ACTIONS))}|"
+            f"| | file | open and draw | ratio | its main thread's CPU | {' | '.join(ACTIONS)} |\n{'|---' * (5 + len(ACTIONS))}|"
         )
         browser = Browser(Path(name), 1920, 1080)
         try:
