@@ -23,3 +23,9 @@ bench-probes:
 	$(QUIET)tools/packages install build bench
 	$(QUIET)$(SUBMAKE) all linked-tools
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/probes.py $(ARGS)
+
+.PHONY: bench-jits
+bench-jits:
+	$(QUIET)tools/packages install build test bench
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/jits.py $(ARGS)

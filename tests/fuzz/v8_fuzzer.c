@@ -47,7 +47,7 @@ static void read_tables(struct cursor bytes, uint32_t offset)
 	require(v8_translation_frames(bytes, offset, frames, ARRAY_LEN(frames)) <=
 		ARRAY_LEN(frames));
 	require(v8_safepoints_size(bytes) >= V8_SAFEPOINTS_HEADER_SIZE);
-	v8_safepoints_find(bytes, offset);
+	require(v8_safepoints_around(bytes, offset).before <= offset);
 }
 
 FUZZ(data, size)

@@ -46,5 +46,5 @@ def shares_by_wick(samples: Any) -> dict[Function, float]:
         frames = [frame for frame in sample.frames if frame.module == MODULE and frame.file]
         if frames and not any("CollectGarbage" in name for name in sample.user):
             name = "" if frames[-1].name.startswith("(anonymous") else frames[-1].name
-            counts[name, Path(frames[-1].file.removeprefix("node:")).name] += sample.count
+            counts[name, Path(frames[-1].file).name] += sample.count
     return as_shares(counts)

@@ -111,6 +111,16 @@ def test_kinds_of_frames(node, profile_of, kind, pattern, least):
     assert profile.whole_share > 0.97, profile.describe_cut()
 
 
+def test_time_in_an_inlined_function(node, profile_of):
+    """Maglev tells where it is only at calls and checks, so what lies outside them is the caller's."""
+    flags, least = (["--no-turbofan"], 0.25) if node.version >= (24,) else ([], 0.8)
+    profile = profile_of(node, *flags, SCRIPTS / "kinds.mjs", "Infinity", "inlined")
+    inside = profile.where(lambda sample: sample.user[-2:] == ["inlined", "small"])
+    print(f"{node.name}: {inside.total / main_thread(profile).total:.0%}")
+    assert inside.total > least * main_thread(profile).total, profile.describe()
+    assert inside.share(lambda sample: script_frames(sample)[-1].inlined) > 0.5
+
+
 def test_a_function_with_no_name_is_known_by_its_place(node, profile_of):
     profile = profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", "anonymous", seconds=0.3)
     name = f"(anonymous kinds.mjs:{line_of('kinds.mjs', 'the anonymous function')})"

@@ -70,6 +70,12 @@ bool v8_heap_bytes(const struct v8_heap *heap, uint64_t array, struct buffer *ou
 	return true;
 }
 
+bool v8_heap_table(const struct v8_heap *heap, uint64_t owner, size_t offset, struct buffer *out)
+{
+	uint64_t table = v8_heap_field(heap, owner, offset);
+	return v8_heap_bytes(heap, table, out) && v8_heap_field(heap, owner, offset) == table;
+}
+
 static bool is_string_type(int type)
 {
 	return type >= 0 && type < FIRST_OTHER_TYPE;

@@ -36,6 +36,13 @@ int64_t v8_heap_integer(const struct v8_heap *heap, uint64_t object, size_t offs
 uint64_t v8_heap_item(const struct v8_heap *heap, uint64_t array, uint64_t index);
 /* Appends the content of a byte array or a bytecode array. */
 bool v8_heap_bytes(const struct v8_heap *heap, uint64_t array, struct buffer *out);
+/* The same for the array at a field of @owner, which must not move while it is being read. */
+bool v8_heap_table(const struct v8_heap *heap, uint64_t owner, size_t offset, struct buffer *out);
+
+static inline size_t v8_item_offset(size_t index)
+{
+	return V8_ARRAY_ITEMS + 8 * index;
+}
 
 /* In UTF-16 units; -1 for anything but a string. */
 int64_t v8_string_length(const struct v8_heap *heap, uint64_t string);

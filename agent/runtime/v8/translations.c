@@ -7,7 +7,7 @@ enum operation {
 	/* Repeats so many instructions of an earlier translation; a higher byte includes the count.
 	 */
 	MATCH = 44,
-	NR_OPERATIONS,
+	NR_OPERATIONS = 45,
 };
 
 static const uint8_t operand_counts[NR_OPERATIONS] = {
@@ -45,21 +45,31 @@ uint64_t v8_safepoints_size(struct cursor header)
 	       (sizes.number ? count * (2 * sizes.pc + sizes.number + sizes.rest) : 0);
 }
 
-int64_t v8_safepoints_find(struct cursor table, uint32_t offset)
+struct v8_bracket v8_safepoints_around(struct cursor table, uint32_t offset)
 {
+	struct v8_bracket found = { -1, -1, -1, -1 };
 	uint32_t count;
 	struct safepoint_sizes sizes = read_header(&table, &count);
 	while (sizes.number && count--) {
-		uint64_t pc = cursor_uint(&table, sizes.pc);
+		int64_t pc = (int64_t)cursor_uint(&table, sizes.pc);
 		int64_t number = (int64_t)cursor_uint(&table, sizes.number) - 1;
 		/* Once the code has been given up, its calls return here instead. */
 		uint64_t exit = cursor_uint(&table, sizes.pc) - 1;
 		if (!cursor_take(&table, sizes.rest))
 			break;
-		if (pc == offset || exit == offset)
-			return number;
+		if (number < 0)
+			continue;
+		if (pc == offset + 1LL || exit == offset + 1ULL)
+			return (struct v8_bracket){ offset, offset, number, number };
+		if (pc <= offset) {
+			found.before = pc;
+			found.point_before = number;
+		} else if (found.after < 0) {
+			found.after = pc;
+			found.point_after = number;
+		}
 	}
-	return -1;
+	return found;
 }
 
 static struct instruction next_instruction(struct cursor *bytes)

@@ -15,8 +15,14 @@ struct v8_virtual_frame {
 /* Of a table of Maglev's safepoints, given its header. */
 uint64_t v8_safepoints_size(struct cursor header);
 
-/* The number of the deoptimisation point for a call that returns to @offset, or -1. */
-int64_t v8_safepoints_find(struct cursor table, uint32_t offset);
+/* The nearest places on each side of an offset that have a deoptimisation point; -1 for none. */
+struct v8_bracket {
+	int64_t before, after;		   /* Offsets in the code, */
+	int64_t point_before, point_after; /* and their points. */
+};
+
+/* Of the calls. One that returns just past @offset is on both sides. */
+struct v8_bracket v8_safepoints_around(struct cursor table, uint32_t offset);
 
 /* The frames of the translation at @start, the outermost first. Returns how many, or 0. */
 size_t v8_translation_frames(struct cursor translations, uint64_t start,

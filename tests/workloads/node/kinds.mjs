@@ -3,9 +3,23 @@ import { createRequire } from 'module';
 import { Worker, isMainThread, workerData } from 'worker_threads';
 import { burn } from './burn.js';
 
+function small() {
+  let x = 0;
+  for (let i = 0; i < 2000; i++) x = (x * 31 + i) & 0xffffff;
+  return x;
+}
+
+// Too long to be inlined.
 function spin() {
   let x = 0;
   for (let i = 0; i < 200000; i++) x = (x * 31 + i) & 0xffffff;
+  if (x < 0) {
+    console.log(x + 1, x + 2, x + 3, x + 4, x + 5, x + 6, x + 7, x + 8, x + 9, x + 10, x + 11, x + 12);
+    console.log(x * 1, x * 2, x * 3, x * 4, x * 5, x * 6, x * 7, x * 8, x * 9, x * 10, x * 11, x * 12);
+    console.log(x - 1, x - 2, x - 3, x - 4, x - 5, x - 6, x - 7, x - 8, x - 9, x - 10, x - 11, x - 12);
+    console.log(x / 1, x / 2, x / 3, x / 4, x / 5, x / 6, x / 7, x / 8, x / 9, x / 10, x / 11, x / 12);
+    console.log(x % 1, x % 2, x % 3, x % 4, x % 5, x % 6, x % 7, x % 8, x % 9, x % 10, x % 11, x % 12);
+  }
   return x;
 }
 
@@ -36,6 +50,7 @@ const kinds = {
   unicode() { return new Größe(); },
   anonymous() { return [1].map(
     () => spin()); }, // the anonymous function
+  inlined() { for (let i = 0; i < 100; i++) small(); },
   generator() { return (made ??= generate()).next(); },
   deep() { return descend(299); },
   wasm() { (made ??= countDown())(1000000); },
