@@ -81,26 +81,23 @@ WALK_FUNCTION int hotspot_leave_interpreted(walk_slot slot)
 
 /* Whether the word at @address was left by a call of the cursor's callee from a frame that is
  * whole. */
-WALK_FUNCTION int hotspot_is_caller(walk_slot slot, __u64 address)
+WALK_INLINE bool hotspot_is_caller(walk_slot slot, struct walk *walk, __u64 address)
 {
-	struct walk *walk = walk_of(slot);
 	__u64 pc = hotspot_return_at(slot, address);
-	if (!walk || !pc)
+	if (!pc)
 		return false;
 	const struct hotspot_cursor *cursor = &walk->cursor.hotspot;
-	if (hotspot_call_target(slot, pc) - cursor->callee >= cursor->callee_size ||
-	    !hotspot_find_blob(slot, pc))
-		return false;
-	if (!cursor->blob.is_method)
-		return true;
-	address += hotspot_pushed_at(slot, pc, address + 8);
-	return hotspot_return_at(slot, address + cursor->blob.frame_size) != 0;
+	return hotspot_call_target(slot, pc) - cursor->callee < cursor->callee_size &&
+	       hotspot_frame_fits(slot, pc, address + 8 + hotspot_pushed_at(slot, pc, address + 8));
 }
 
 WALK_FUNCTION __u64 hotspot_search_some(walk_slot slot, __u64 from)
 {
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return 0;
 	for (__u64 i = 0; i < HOTSPOT_SEARCH_STRIDE; i += 8)
-		if (hotspot_is_caller(slot, from + i))
+		if (hotspot_is_caller(slot, walk, from + i))
 			return from + i;
 	return 0;
 }
@@ -149,6 +146,15 @@ WALK_INLINE __u64 hotspot_original_pc(walk_slot slot, struct walk *walk)
 	return hotspot_blob_holds(blob, pc) ? pc : 0;
 }
 
+/* A method calls the interpreter through a few instructions at its own end, which are no frame. */
+WALK_INLINE bool hotspot_was_passing_through(walk_slot slot, struct walk *walk, __u64 left)
+{
+	const struct hotspot_blob *blob = &walk->cursor.hotspot.blob;
+	__u64 pc = walk->state.pc;
+	return hotspot_blob_holds(blob, pc) && pc < left &&
+	       left - hotspot_call_target(slot, pc) < 16;
+}
+
 WALK_FUNCTION int hotspot_leave_compiled(walk_slot slot)
 {
 	struct walk *walk = walk_of(slot);
@@ -159,6 +165,8 @@ WALK_FUNCTION int hotspot_leave_compiled(walk_slot slot)
 	__u64 address =
 		walk->state.interrupted ? walk->state.pc : hotspot_original_pc(slot, walk) - 1;
 	int end = walk->state.interrupted ? hotspot_leave_unfinished(slot) : -1;
+	if (!end && hotspot_was_passing_through(slot, walk, address))
+		return WALK_GOES_ON;
 	/* Nothing is inlined where there is no frame. */
 	if (!hotspot_push_blob(slot, end < 0 ? address : 0))
 		return WALK_TOO_DEEP;
@@ -193,7 +201,7 @@ WALK_FUNCTION int hotspot_leave_any_stub(walk_slot slot)
 	if (walk->state.interrupted && is_like_method)
 		end = hotspot_leave_unfinished(slot);
 	if (end < 0 && (!walk->state.interrupted || is_like_method))
-		end = hotspot_leave_by_size(slot, false);
+		end = hotspot_leave_by_size(slot, ARCH_ARM64);
 	if (end >= 0)
 		return end;
 	__u64 fp = hotspot_register(slot, REG_FP), sp = walk->state.registers[REG_SP];

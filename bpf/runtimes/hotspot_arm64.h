@@ -11,6 +11,8 @@
 #define HOTSPOT_MAX_ADAPTER 48
 
 #define A64_RET 0xd65f03c0
+#define A64_NOP 0xd503201f
+#define A64_DROP_PAIR 0x910043ff   /* add sp, sp, #16 */
 #define A64_PUSH_RECORD 0xa9bf7bfd /* stp x29, x30, [sp, #-16]! */
 #define A64_POP_RECORD 0xa8c17bfd  /* ldp x29, x30, [sp], #16 */
 #define A64_IS_STORE_RECORD(word) (((word) & 0xffc07fff) == 0xa9007bfd)
@@ -44,8 +46,16 @@ WALK_FUNCTION __u64 hotspot_call_target(walk_slot slot, __u64 pc)
 WALK_FUNCTION __u64 hotspot_pushed_at(walk_slot slot, __u64 pc, __u64 sp)
 {
 	struct walk *walk = walk_of(slot);
-	__u32 word = walk ? a64_instruction(walk, pc) : 0;
-	return A64_IS_POP_PAIR(word) && word != A64_POP_RECORD ? (word >> 15 & 0x3f) * 8ULL : 0;
+	if (!walk)
+		return 0;
+	__u32 word = a64_instruction(walk, pc);
+	if (A64_IS_POP_PAIR(word) && word != A64_POP_RECORD)
+		return (word >> 15 & 0x3f) * 8ULL;
+	/* C2 pushes its return address around a call of C. From JDK 21 three no-ops follow a call.
+	 */
+	if (word == A64_NOP)
+		word = a64_instruction(walk, pc + 12);
+	return word == A64_DROP_PAIR && A64_IS_BR(a64_instruction(walk, pc - 4)) ? 16 : 0;
 }
 
 WALK_INLINE int hotspot_leave_by_link(walk_slot slot, struct walk *walk, __u64 size)

@@ -217,7 +217,18 @@ WALK_FUNCTION __u64 hotspot_return_at(walk_slot slot, __u64 address)
 	return hotspot_is_code(walk, pc) ? pc : 0;
 }
 
-/* The same for a register. */
+/* Whether the frame at @pc, if it starts at @sp, can end as it should. Changes the cursor's blob.
+ */
+WALK_FUNCTION int hotspot_frame_fits(walk_slot slot, __u64 pc, __u64 sp)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk || !hotspot_find_blob(slot, pc))
+		return false;
+	const struct hotspot_blob *blob = &walk->cursor.hotspot.blob;
+	return !blob->is_method || hotspot_return_at(slot, sp + blob->frame_size - 8);
+}
+
+/* What register @number holds, if that can be a return address into HotSpot's code, else zero. */
 WALK_FUNCTION __u64 hotspot_return_in(walk_slot slot, __u32 number)
 {
 	struct walk *walk = walk_of(slot);

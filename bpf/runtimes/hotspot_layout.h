@@ -81,8 +81,8 @@ enum hotspot_frame {
 	HOTSPOT_INTERPRETED, /* A Method, its fingerprint, and the bytecode's index. */
 	HOTSPOT_COMPILED,    /* A block, its compile id, and the offset in its code. */
 	HOTSPOT_STUB,	     /* A block, the address of its name, and the offset in its code. */
-	HOTSPOT_FRAME_MASK = 7,
 };
+#define HOTSPOT_FRAME_MASK 7
 
 /* In place of an index or an offset. */
 #define HOTSPOT_NOWHERE 0xffffff

@@ -96,19 +96,20 @@ WALK_FUNCTION int hotspot_leave_frameless(walk_slot slot, int moves_arguments)
 	struct walk *walk = walk_of(slot);
 	if (!walk)
 		return WALK_BAD_READ;
-	__u64 sp = walk->state.registers[REG_SP], caller_sp = sp + 8;
-	__u64 pc = hotspot_return_at(slot, sp);
-	if (moves_arguments) {
-		/* The return address passes through rax, and r13 keeps the caller's place. */
-		__u64 kept = hotspot_register(slot, HOTSPOT_CALLER_SP_REGISTER);
-		__u64 moved = hotspot_return_in(slot, 0);
-		if (moved && (!pc || pc == moved || sp % 16 == 0)) {
-			pc = moved;
-			if (kept % 16 == 0 && kept - sp < HOTSPOT_MAX_ARGUMENTS)
-				caller_sp = kept;
-		}
-	}
-	return pc ? hotspot_return_to(walk, pc, caller_sp) : -1;
+	__u64 sp = walk->state.registers[REG_SP], pc = hotspot_return_at(slot, sp);
+	if (!moves_arguments)
+		return pc ? hotspot_return_to(walk, pc, sp + 8) : -1;
+	/* The return address passes through rax, and r13 comes to hold the caller's place. */
+	__u64 moved = hotspot_return_in(slot, 0);
+	if (moved && (!pc || sp % 16 == 0))
+		pc = moved;
+	if (!pc)
+		return -1;
+	__u64 kept = hotspot_register(slot, HOTSPOT_CALLER_SP_REGISTER);
+	if (kept % 16 == 0 && kept - sp < HOTSPOT_MAX_ARGUMENTS &&
+	    hotspot_frame_fits(slot, pc, kept))
+		return hotspot_return_to(walk, pc, kept);
+	return hotspot_return_to(walk, pc, sp % 16 ? sp + 8 : sp);
 }
 
 /* Whether the frame pointer is that of the stub at hand, if its record leads to @pc. */
