@@ -32,6 +32,8 @@ $(LINT)/%.format: % .clang-format
 	$(QUIET)mkdir -p $(@D) && $(CLANG_FORMAT) --dry-run --Werror $< && touch $@
 
 TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(filter-out -W%,$(C_FLAGS)))
+$(LINT)/tests/workloads/java/%.tidy: JDK = $(dir $(realpath $(shell command -v javac)))..
+$(LINT)/tests/workloads/java/%.tidy: TIDY_FLAGS += -isystem $(JDK)/include -isystem $(JDK)/include/linux
 $(LINT)/%.tidy: % .clang-tidy $(wildcard bpf/.clang-tidy tests/.clang-tidy tests/*/.clang-tidy) | $(GENERATED)
 	$(call step,TIDY) $(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $< && \
 		$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics && touch $@

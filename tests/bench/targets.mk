@@ -29,3 +29,9 @@ bench-jits:
 	$(QUIET)tools/packages install build test bench
 	$(QUIET)$(SUBMAKE) all
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/jits.py $(ARGS)
+
+.PHONY: bench-java
+bench-java:
+	$(QUIET)tools/packages install build bench
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/java_cost.py $(ARGS)

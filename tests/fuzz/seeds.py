@@ -128,6 +128,7 @@ def main(folder: Path, scratch: Path) -> None:
             b"\0371000 40 outer\n0x1020 0X8 void f(int) \r\n1030 40 half",
             b"\0" + b"1 1 a\n" * 9,
         ],
+        "hotspot": [struct.pack("<HB32x512H", pc, 1, *range(0, 4096, 8)) for pc in (80, 2048)],
         "v8": [bytes([kind]) + struct.pack("<64H", *range(1, 512, 8)) for kind in range(8)],
         "selector": [
             b'{a=~"(?i)[\\\\w-.]+\\u00e9|(?P<n>x{2,3}?)", "b.c"!=\'\\101\',}\0web-1',

@@ -31,6 +31,10 @@ VERSIONS = [
     Version("ruby-4.0", "ruby=4.0", "bin/ruby"),
     # Java
     Version("java-system", "", "/usr/bin/java"),
+    Version("java-11", "openjdk=11", "lib/jvm/bin/java"),
+    Version("java-17", "openjdk=17", "lib/jvm/bin/java"),
+    Version("java-21", "openjdk=21", "lib/jvm/bin/java"),
+    Version("java-25", "openjdk=25", "lib/jvm/bin/java"),
     # Node.js
     Version("node-system", "", "/usr/bin/node"),
     Version("node-18", "nodejs=18", "bin/node"),

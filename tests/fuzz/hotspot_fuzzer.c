@@ -1,0 +1,69 @@
+/* HotSpot's walker and names, on a memory of any bytes. Two bytes make a word, so that pointers
+ * hit. */
+#include "bpf/unwind/arch.h"
+#include "collect/late_walk.h"
+#include "fuzz.h"
+#include "runtime/hotspot/hotspot.h"
+
+#define NR_WORDS 1024
+#define MAX_WALKED 16
+
+/* JDK 17's offsets, but for a blob's. Its code, its one heap and its stack are all that memory. */
+static const struct runtime_info info = {
+	.kind = RUNTIME_JAVA,
+	.claims = { { 8, NR_WORDS * 8ULL } },
+	.hotspot = { .interpreter = 64,
+		     .interpreter_size = 256,
+		     .nmethod_size = 128,
+		     .segment_shift = 7,
+		     .at = { 8, 16, 96, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104,
+			     8, 8,  24, 32, 40, 48, 24, 72, 56, 0,  24, 4,  0,	6 },
+		     .transitions = { { 0, 16, 4, 8, 0, 13, true, 12 } } },
+};
+
+static enum walk_end find_no_code(void *context, __u64 address, struct code_lookup *ret)
+{
+	return WALK_MISS;
+}
+
+FUZZ(data, size)
+{
+	struct cursor bytes = cursor_over(data, size);
+	struct {
+		struct miss_record miss;
+		uint64_t words[NR_WORDS];
+	} stack = { .miss = { .page_addresses = { MISS_PAGE_SIZE }, .nr_pages = 1 } };
+	struct walk_state *state = &stack.miss.state;
+	*state = (struct walk_state){ cursor_u16(&bytes), .known = ALL_REGISTERS,
+				      .interrupted = cursor_u8(&bytes) % 2 };
+	for (size_t i = 0; i < NR_REGISTERS; i++)
+		state->registers[i] = MISS_PAGE_SIZE + cursor_u8(&bytes) * 8;
+	struct {
+		struct piece_record record;
+		uint64_t words[NR_WORDS];
+	} piece = { .record.size = sizeof(piece.words) };
+	for (size_t i = 0; i < NR_WORDS; i++)
+		piece.words[i] = stack.words[i] = cursor_u16(&bytes);
+
+	struct hotspot own = { .scopes = { 112, 120, 128, 136, 0, 0, 16, 0, 4 },
+			       .const_flags = 16,
+			       .has_lines_flag = 1,
+			       .skips_zero_byte = size % 2,
+			       .routine_list = 8 };
+	struct attachment attachment = { info, .state = &own };
+	struct target_memory memory = { .pieces = cursor_over(&piece, sizeof(piece)) };
+	struct frame frames[MAX_WALKED];
+	struct late_walk late = { .miss = &stack.miss,
+				  .address_mask = UINT64_MAX,
+				  .find_code = find_no_code,
+				  .frames = frames,
+				  .max_frames = MAX_WALKED,
+				  .runtime = &attachment,
+				  .memory = &memory };
+	require(late_walk_run(&late) != WALK_GOES_ON && late.nr_frames <= MAX_WALKED);
+	CLEANUP(buffer_drop) struct buffer names = { 0 };
+	for (size_t i = 0; i < late.nr_frames; i++)
+		hotspot_runtime.describe(&attachment, &memory, frames[i], &names);
+	vec_free(&own.routines);
+	return 0;
+}
