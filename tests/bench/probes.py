@@ -21,7 +21,6 @@ from profilers import Wick
 WORKLOADS = Path(__file__).resolve().parents[1] / "workloads"
 WICK = os.environ["WICK"]
 REPEATS = 3
-COLD_SECONDS = 25
 
 
 class WickWithFaults(Wick):
@@ -91,9 +90,8 @@ def calls(folder: Path, _seconds: int) -> None:
 
 
 def faults(folder: Path, seconds: int) -> None:
-    print(
-        f"\nThe agent on the standard host, over {seconds} s after {COLD_SECONDS} s of cold start"
-    )
+    cold = max(seconds // 2, 1)
+    print(f"\nThe agent on the standard host, over {seconds} s after {cold} s of cold start")
     shares = []
     for name, agent in [("cpu", Wick), ("cpu,faults", WickWithFaults)]:
         (folder / name).mkdir()
@@ -102,7 +100,7 @@ def faults(folder: Path, seconds: int) -> None:
             bpf_statistics(),
         ):
             before, started = host_faults(), time.monotonic()
-            steady = measure(agent(19, host, folder / name), COLD_SECONDS, seconds).steady
+            steady = measure(agent(19, host, folder / name), cold, seconds).steady
             rate = (host_faults() - before) / (time.monotonic() - started)
         shares.append(steady.cpu_ns / steady.seconds / 1e9 / CPUS)
         memory = statistics.median(steady.memory) / 1e6
