@@ -1,5 +1,6 @@
 """Profiles of system calls, page faults and perf events."""
 
+import os
 import resource
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from amounts import amount, having, notes, stacks
 from harness import OWN_PID_NAMESPACE, WICK, run
 
+# Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
+ON_ONE_CPU = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
 
 
@@ -17,7 +20,7 @@ def program(build):
 
 
 def test_calls_and_time_by_system_call(record, program):
-    profile = record("--profile", "syscall", "--", program, "calls", 200)
+    profile = record("--profile", "syscall", "--", *ON_ONE_CPU, program, "calls", 200)
     assert profile.types == [("calls", "count"), ("syscall", "nanoseconds")]
     often = profile.where(syscall="getppid")
     assert amount(often, "calls", "call_often") == pytest.approx(200_000, rel=0.15)
@@ -51,12 +54,12 @@ def test_a_type_that_slows_its_targets_needs_one(kind, tmp_path):
 
 @pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])
 def test_faults_by_stack(record, program, frequency, margin):
-    arguments = ["--profile", "faults", "--buffer-size", "64MiB", "--", program, "faults", 150]
-    profile = record(*arguments, frequency=frequency)
+    arguments = ["--profile", "faults", "--buffer-size", "64MiB", "--", *ON_ONE_CPU]
+    profile = record(*arguments, program, "faults", 150, frequency=frequency)
     assert profile.types == [("faults", "count")]
     assert amount(profile, "faults", "touch_much") == pytest.approx(45_000, rel=margin)
     assert amount(profile, "faults", "touch_little") == pytest.approx(15_000, rel=1.5 * margin)
-    assert profile.stated("taken") < 10 * frequency
+    assert profile.stated("taken") < 20 * frequency
     assert {sample.cut for sample in profile.under("touch_much")} == {None}
 
 

@@ -18,6 +18,9 @@
 #define MAX_PROBED_FILES 12
 #define MAX_SCANNED_FILES 2048
 #define MAX_COMMAND_WORDS 32
+/* A program names its loader and its libraries near its start. */
+#define LINKING_SECTIONS_SIZE (8 * MIB)
+#define LIBRARY_FOLDERS "/usr/{lib,lib64,lib/*-linux-gnu,local/lib}/"
 
 struct prober {
 	atomic_uint references;
@@ -227,12 +230,31 @@ static void expect_each(struct scan *scan, const char *list, const char *name)
 	}
 }
 
+/* Each probe that is set in vain takes time to remove, a tenth of a second on older kernels. */
+static void expect_libraries_of(struct scan *scan, const char *program)
+{
+	static const struct {
+		const char *name, *places;
+	} libraries[] = {
+		{ "libjemalloc.so", LIBRARY_FOLDERS "libjemalloc.so.[0-9]" },
+		{ "libtcmalloc.so", LIBRARY_FOLDERS "libtcmalloc.so.[0-9]" },
+		{ "libtcmalloc_minimal.so", LIBRARY_FOLDERS "libtcmalloc_minimal.so.[0-9]" },
+		{ "/ld-musl-", "/lib/ld-musl-*.so.1" },
+	};
+	CLEANUP(fd_drop) int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	CLEANUP(memory_drop) char *start = must_realloc(NULL, 1, LINKING_SECTIONS_SIZE);
+	ssize_t len = pread(fd, start, LINKING_SECTIONS_SIZE, 0);
+	for (size_t i = 0; i < ARRAY_LEN(libraries) && len > 0; i++) {
+		CLEANUP(globfree) glob_t found = { 0 };
+		if (memmem(start, len, libraries[i].name, strlen(libraries[i].name)))
+			glob(libraries[i].places, GLOB_BRACE, NULL, &found);
+		for (size_t match = 0; match < found.gl_pathc; match++)
+			vec_push(&scan->expected, must_strdup(found.gl_pathv[match]));
+	}
+}
+
 void scan_expect_command(struct scan *scan, char *const *command)
 {
-	static const char *const usual_places[] = {
-		"/usr/{lib,lib64,lib/*-linux-gnu,local/lib}/lib{jemalloc,tcmalloc,tcmalloc_minimal}.so.[0-9]",
-		"/lib/ld-musl-*.so.1",
-	};
 	/* Any word may be the program, after one such as env or taskset. */
 	expect_each(scan, getenv("LD_PRELOAD"), NULL);
 	for (size_t i = 0; command[i] && i < MAX_COMMAND_WORDS; i++) {
@@ -243,13 +265,8 @@ void scan_expect_command(struct scan *scan, char *const *command)
 		else if (!access(command[i], X_OK))
 			vec_push(&scan->expected, must_strdup(command[i]));
 	}
-	for (size_t i = 0; i < ARRAY_LEN(usual_places); i++) {
-		glob_t found = { 0 };
-		glob(usual_places[i], GLOB_BRACE, NULL, &found);
-		for (size_t match = 0; match < found.gl_pathc; match++)
-			vec_push(&scan->expected, must_strdup(found.gl_pathv[match]));
-		globfree(&found);
-	}
+	for (size_t i = 0, len = scan->expected.len; i < len; i++)
+		expect_libraries_of(scan, scan->expected.items[i]);
 }
 
 void probed_files_drop(struct probed_files *files)
