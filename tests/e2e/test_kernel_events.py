@@ -11,6 +11,8 @@ from harness import OWN_PID_NAMESPACE, WICK, run
 
 # Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
 ON_ONE_CPU = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
+# Holds every stack of a burst, even if wick gets no CPU meanwhile.
+ROOMY = ["--buffer-size", "256MiB"]
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
 
 
@@ -20,7 +22,9 @@ def program(build):
 
 
 def test_calls_and_time_by_system_call(record, program):
-    profile = record("--profile", "syscall", "--", *ON_ONE_CPU, program, "calls", 200)
+    profile = record(
+        "--profile", "syscall", *ROOMY, "--", *ON_ONE_CPU, program, "calls", 200, frequency=249
+    )
     assert profile.types == [("calls", "count"), ("syscall", "nanoseconds")]
     often = profile.where(syscall="getppid")
     assert amount(often, "calls", "call_often") == pytest.approx(200_000, rel=0.15)
@@ -54,7 +58,7 @@ def test_a_type_that_slows_its_targets_needs_one(kind, tmp_path):
 
 @pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])
 def test_faults_by_stack(record, program, frequency, margin):
-    arguments = ["--profile", "faults", "--buffer-size", "64MiB", "--", *ON_ONE_CPU]
+    arguments = ["--profile", "faults", *ROOMY, "--", *ON_ONE_CPU]
     profile = record(*arguments, program, "faults", 150, frequency=frequency)
     assert profile.types == [("faults", "count")]
     assert amount(profile, "faults", "touch_much") == pytest.approx(45_000, rel=margin)
