@@ -116,6 +116,11 @@ GLOBAL_FUNCTION int plan_copy(walk_slot index)
 	}
 	if (sp)
 		plan_pages(index, sp, find_stack_top(index, sp));
+	/* Ruby before 3.3 has its own stack in the middle of a thread's, with the root beyond. */
+	__u64 top = state->thread_pointer;
+	if (walk->runtime.kind == RUNTIME_RUBY &&
+	    top - sp > (__u64)MAX_FIRST_PAGES * MISS_PAGE_SIZE && top - sp < RUBY_MAX_ROOT_DISTANCE)
+		plan_pages(index, top - RUBY_ROOT_SIZE, top);
 	__u64 other_sp = go_other_stack(index, sp);
 	if (other_sp)
 		plan_pages(index, other_sp, find_stack_top(index, other_sp));

@@ -30,6 +30,10 @@ struct ruby_locals {
 
 #define RUBY_MAX_LOCALS 4096
 
+/* How far below the thread pointer a thread's outermost frames, and its innermost, may be. */
+#define RUBY_ROOT_SIZE 12288
+#define RUBY_MAX_ROOT_DISTANCE (16 << 20)
+
 enum ruby_property {
 	RUBY_CLASS_NAME,
 	RUBY_CLASS_ATTACHED, /* The one object that a singleton class is for. */

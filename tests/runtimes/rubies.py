@@ -10,7 +10,7 @@ SCRIPTS = WORKLOADS / "ruby"
 
 
 def measure(start_record: Any, folder: Path, *command: Any, flags: tuple[str, ...] = ()) -> Any:
-    """The samples taken after wick has found the interpreter, with the profile as `whole`."""
+    """The samples taken after wick has found the interpreter."""
     signal = folder / "start"
     signal.unlink(missing_ok=True)
     environment = {**os.environ, "START_FILE": str(signal), "LC_ALL": "C.UTF-8"}
@@ -25,9 +25,7 @@ def measure(start_record: Any, folder: Path, *command: Any, flags: tuple[str, ..
     wait_until(is_decided, "wick to find the interpreter")
     signal.touch()
     profile = recording.wait()
-    samples = profile.where(lambda each: each.labels["comm"].startswith(("measured", "worker")))
-    samples.whole = profile
-    return samples
+    return profile.where(lambda each: each.labels["comm"].startswith(("measured", "worker")))
 
 
 def is_ruby(frame: Any) -> bool:
@@ -60,6 +58,9 @@ def write_chain(path: Path) -> list[tuple[str, int]]:
         lines += [f"  def step_{step}", *["    @count = 1"] * padding, f"    {call}"]
         frames.append((f"Chain#step_{step}", len(lines)))
         lines += ["    @count = 2", "  end"]
-    lines += ["end", "chain = Chain.new", "repeat { chain.step_0 }"]
+    lines += ["end", "chain = Chain.new"]
+    # A JIT takes a good while over the long ones.
+    lines += ['File.write("/proc/self/comm", "warming")', "5.times { chain.step_0 }"]
+    lines += ['File.write("/proc/self/comm", "measured")', "repeat { chain.step_0 }"]
     path.write_text("\n".join(lines) + "\n")
     return frames

@@ -12,6 +12,9 @@ from harness import ROOT, run, wait_until
 from .rubies import SCRIPTS, is_ruby, line_marked, measure, names, ruby_frames, write_chain
 
 SPIN = "Object#spin"
+on_both_paths = pytest.mark.parametrize(
+    "flags", [(), ("--table-memory", "0")], ids=["kernel", "user space"]
+)
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def profile_of(start_record, tmp_path):
 
 @pytest.fixture(scope="session")
 def extension(build):
-    return build("ruby/extension.c", "-shared", "-fPIC", name="extension.so")
+    return build("ruby_extension.c", "-shared", "-fPIC", name="extension.so")
 
 
 def yjit_flags(ruby):
@@ -53,14 +56,14 @@ def check_chain(profile_of, folder, extension, *command, flags=()):
     return deepest.where(is_exact)
 
 
-@pytest.mark.parametrize("flags", [(), ("--table-memory", "0")], ids=["kernel", "user space"])
+@on_both_paths
 def test_a_chain_through_c_is_exact(ruby, profile_of, tmp_path, extension, flags):
     exact = check_chain(profile_of, tmp_path, extension, ruby, flags=flags)
     place = (str(SCRIPTS / "burn.rb"), line_marked("burn.rb", "spin"))
     assert exact.share(lambda s: (ruby_frames(s)[-1].file, ruby_frames(s)[-1].line) == place) > 0.99
 
 
-@pytest.mark.parametrize("flags", [(), ("--table-memory", "0")], ids=["kernel", "user space"])
+@on_both_paths
 def test_a_chain_is_exact_under_yjit(ruby, profile_of, tmp_path, extension, flags):
     exact = check_chain(profile_of, tmp_path, extension, ruby, *yjit_flags(ruby), flags=flags)
     # Compiled code does not say which line it is on, and no line is better than an old one.
@@ -142,8 +145,9 @@ def test_frames_keep_their_order_on_the_way_in_and_out_of_c(ruby, profile_of, ex
     assert inside.share(is_in_order) >= 0.99, inside.where(lambda s: not is_in_order(s)).describe()
 
 
-def test_each_thread_has_its_own_frames_with_or_without_the_gvl(ruby, profile_of):
-    samples = profile_of(ruby, SCRIPTS / "concurrent.rb", 0.25, "threads")
+@on_both_paths
+def test_each_thread_has_its_own_frames_with_or_without_the_gvl(ruby, profile_of, flags):
+    samples = profile_of(ruby, SCRIPTS / "concurrent.rb", 0.25, "threads", flags=flags)
     for name in ("first_thread", "second_thread", "compressing_thread"):
         assert 0.2 < samples.under(f"Object#{name}").seconds < 0.4, samples.describe()
     in_zlib = samples.where(lambda s: any("libz.so" in frame.module for frame in s.frames))
@@ -239,7 +243,7 @@ def test_an_unknown_ruby_keeps_its_native_frames_and_is_named_once(
     build, record, version, suffix, notice
 ):
     flags = f'-DVERSION="{version}"', f'-DSUFFIX="{suffix}"', "-rdynamic"
-    program = build("ruby/impostor.c", *flags)
+    program = build("ruby_impostor.c", *flags)
     record("--", program, 0.05)  # Its index is then ready before the processes below have ended.
     profile = record("--", "sh", "-c", f"{program} 0.3 & {program} 0.3; wait")
     notices = [line for line in profile.log.splitlines() if "native frames" in line]
