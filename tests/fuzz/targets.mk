@@ -4,10 +4,12 @@ FUZZ := $(BUILD)/fuzz
 FUZZERS ?= $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
 FUZZ_SECONDS ?= 60
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZED_SOURCES := agent/collect/late_walk.c agent/process/procfs.c \
+FUZZED_SOURCES := agent/collect/late_walk.c agent/collect/event_names.c agent/process/procfs.c \
 	$(filter $(addprefix agent/,base/% binary/% runtime/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
 	export/% store/% labels/list.c labels/pattern% labels/relabel% labels/selector.c),$(SOURCES))
-FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) $(filter $(BUILD)/obj/gen/%,$(OBJECTS))
+# The rest of the agent goes in as it is: the flags refer to the table of triggers.
+FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) \
+	$(filter-out %/cli/main.o $(FUZZED_SOURCES:%.c=$(BUILD)/obj/%.o),$(OBJECTS))
 
 $(FUZZ)/obj/%.o: %.c | $(GENERATED)
 	$(call step,CC) $(CLANG) $(filter-out -W%,$(C_FLAGS)) -w $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
