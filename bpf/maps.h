@@ -83,7 +83,7 @@ struct seen_code {
 };
 
 struct thread_note {
-	__u64 owner, word;
+	__u64 owner, words[2];
 };
 
 MAP(runtimes, BPF_MAP_TYPE_HASH, struct process_id, struct runtime_info, 0);

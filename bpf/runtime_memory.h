@@ -33,7 +33,7 @@ INLINE_FUNCTION __u64 *walk_thread_note(struct walk *walk)
 		return NULL;
 	if (note->owner != owner)
 		*note = (struct thread_note){ owner };
-	return &note->word;
+	return note->words;
 }
 
 GLOBAL_FUNCTION int walk_is_new_code(walk_slot index, __u64 code, __u32 detail)

@@ -9,7 +9,7 @@ struct host_slot {
 	struct walk walk;
 	struct late_walk *late;
 	struct code_lookup code;
-	__u64 thread_note, code_hint;
+	__u64 thread_note[2], code_hint;
 };
 
 typedef struct host_slot *walk_slot;
@@ -90,7 +90,7 @@ static __u64 walk_seed(const struct walk *walk)
 
 static __u64 *walk_thread_note(struct walk *walk)
 {
-	return &CONTAINER_OF(walk, struct host_slot, walk)->thread_note;
+	return CONTAINER_OF(walk, struct host_slot, walk)->thread_note;
 }
 
 static __u64 *walk_code_hint(struct walk *walk, __u64 key)

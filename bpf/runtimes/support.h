@@ -4,7 +4,7 @@
  *
  *   walk_copy(walk, to, size, at)     bytes of the process's memory; on failure, zeros and false
  *   walk_seed(walk)                   what a fingerprint starts from
- *   walk_thread_note(walk)            a word kept for this thread, which may be lost; or NULL
+ *   walk_thread_note(walk)            two words kept for this thread, which may be lost; or NULL
  *   walk_is_new_code(slot, code, detail)   true about once for each, and makes it the subject of:
  *   walk_send(slot, tag, at, size)    copies memory to the agent, so that names can be had from it
  *                                     when the code or the process is gone; tag 0 must come first

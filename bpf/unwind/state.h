@@ -78,6 +78,7 @@ struct walk_state {
 	__u32 known;		       /* A bit for each register whose value can be had. */
 	__u32 spilled; /* Those that hold the address of their value; it is read when needed. */
 	__u64 thread_pointer;
+	__u64 runtime_word; /* What a runtime's walker hands on to a late walk. */
 	struct goroutine goroutine;
 	__u8 goroutine_state;
 	__u8 next_kind;	       /* enum frame_kind: whose walker takes the next step. */

@@ -44,7 +44,8 @@ def shares_by_wick(samples: Any) -> dict[Function, float]:
     counts: Counter[Function] = Counter()
     for sample in samples:
         frames = [frame for frame in sample.frames if frame.module == MODULE and frame.file]
-        if frames and not any("CollectGarbage" in name for name in sample.user):
+        # Under process.exit(), Node.js has stopped its profiler and is writing the profile.
+        if frames and not any("CollectGarbage" in name or name == "exit" for name in sample.user):
             name = "" if frames[-1].name.startswith("(anonymous") else frames[-1].name
             counts[name, Path(frames[-1].file).name] += sample.count
     return as_shares(counts)

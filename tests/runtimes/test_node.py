@@ -46,6 +46,10 @@ def profile_of(spawn, start_record):
     return take
 
 
+def have_indexed(node, record):
+    record("--", node, "-e", "for (let i = 0; i < 1e8; i++);")
+
+
 def main_thread(profile):
     """Not the threads that compile and collect."""
     return profile.where(lambda sample: "clone" not in "".join(sample.user[:1]))
@@ -70,7 +74,8 @@ TIERS = {
 def test_a_known_chain(node, profile_of, tier):
     if tier == "maglev" and node.version < (24,):
         pytest.skip("Node.js has Maglev from version 24")
-    profile = main_thread(profile_of(node, *TIERS[tier], SCRIPTS / "chain.js"))
+    flags = [flag for flag in TIERS[tier] if flag != "--no-maglev" or node.version >= (24,)]
+    profile = main_thread(profile_of(node, *flags, SCRIPTS / "chain.js"))
     right = profile.where(lambda sample: script_names(sample)[-5:] == CHAIN)
     assert right.total > 0.97 * profile.total, profile.describe()
     assert profile.whole_share > 0.99, profile.describe_cut()
@@ -150,9 +155,15 @@ def test_each_worker_has_its_own_heap_and_built_in_code(node, profile_of):
 
 
 @pytest.mark.parametrize("flags", [[], ["--stress-compaction"]], ids=["default", "compacting"])
-def test_code_that_comes_and_goes_is_never_misnamed(node, profile_of, flags):
-    flags = [*flags, "--expose-gc", "--allow-natives-syntax"]
-    profile = profile_of(node, *flags, SCRIPTS / "churn.js", seconds=1.5)
+def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, record, flags):
+    have_indexed(node, record)
+    command = [node, *flags, "--expose-gc", "--allow-natives-syntax", SCRIPTS / "churn.js"]
+    process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    recording = start_record("-p", process.pid)
+    process.stdin.close()
+    burn(process.pid, 2)
+    profile = recording.stop()
     checked, wrong = Samples(), Samples()
     for sample in profile:
         text = ";".join(f"{frame.name} {Path(frame.file).stem}" for frame in script_frames(sample))
@@ -177,7 +188,7 @@ def test_other_profile_types(node, profile_of, profile_type, kind):
 
 
 def test_the_typescript_compiler_agrees_with_nodes_own_profiler(node, record, tmp_path):
-    record("--", node, "-e", "for (let i = 0; i < 1e8; i++);")  # Has it indexed.
+    have_indexed(node, record)
     flags = ["--cpu-prof", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=own.json"]
     profile = record("--", *compile_command(node, *flags))
     assert profile.whole_share > 0.97, profile.describe_cut()

@@ -20,8 +20,12 @@ for (let n = 0; n < PHASES; n++) {
   callees.push(make(`kept_${n}`, `(function kept_${n}(x) { ${LOOP} })`));
 }
 
-let round = 0;
 console.log('warm');
+// Nothing changes until the profiler has had time to read the process.
+require('fs').readSync(0, Buffer.alloc(1));
+burn(() => phases[0](recompiled, callees[0]), 0.5);
+
+let round = 0;
 burn(function work() {
   const n = ++round, phase = phases[n % PHASES];
   phase(make(`fresh_${n}`, `(() => {
