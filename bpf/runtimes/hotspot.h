@@ -25,7 +25,7 @@ WALK_INLINE void hotspot_begin(struct walk *walk)
 }
 
 /* -1 if the interpreter is not between two frames. */
-WALK_FUNCTION int hotspot_leave_transition(walk_slot slot, __u32 index)
+WALK_FUNCTION int hotspot_leave_transition(walk_slot slot, __u64 index)
 {
 	struct walk *walk = walk_of(slot);
 	if (!walk || index >= HOTSPOT_MAX_TRANSITIONS)
