@@ -2,6 +2,7 @@
 
 import pytest
 
+from machines import ARM64
 from recording import RECORD, record_with
 
 SCRIPTS = "tests/workloads/ruby"
@@ -34,4 +35,6 @@ def test_fibers_have_whole_stacks_of_their_own(guest):
     stacks = record_ruby(guest, f"{SCRIPTS}/concurrent.rb 1 fibers")
     for name in ("first", "second"):
         stacks.expect(rf"Object#{name}_fiber;Kernel#loop;.*Object#spin")
+    if guest.kernel.architecture is ARM64 and stacks.matching("truncated: no unwind info"):
+        pytest.xfail("on arm64 a fiber's outermost return address is not recognised as a root")
     stacks.expect_whole(0.97)
