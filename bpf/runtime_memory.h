@@ -4,6 +4,8 @@
 #include "bpf/maps.h"
 #include "bpf/unwind/hash.h"
 
+#define ROUNDS_BETWEEN_RESENDS 16
+
 #define WALK_HAS_RUNTIME(kind) (settings.runtimes >> (kind) & 1)
 #define WALK_CAN_SEND true
 #define WALK_IS_LATE false
@@ -43,6 +45,8 @@ GLOBAL_FUNCTION int walk_is_new_code(walk_slot index, __u64 code, __u32 detail)
 		return false;
 	const struct runtime_info *runtime = &slot->walk.runtime;
 	__u64 scope = runtime->traits & RUNTIME_HASHES_NAMES ? 0 : runtime->serial;
+	if (runtime->traits & RUNTIME_RESENDS_PIECES)
+		scope = hash_mix(runtime->serial, control.round / ROUNDS_BETWEEN_RESENDS);
 	__u64 mark = hash_mix(hash_mix(settings.hash_seed, code), scope << 32 | detail);
 	__u32 place = (mark >> 32) % (NR_SEEN_CODE / 2);
 	struct seen_code *seen = bpf_map_lookup_elem(&seen_code, &place);

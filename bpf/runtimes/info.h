@@ -24,6 +24,9 @@ enum runtime_trait {
 	RUNTIME_HASHES_NAMES = 2,
 	/* Its walker takes every frame in code that has no file. */
 	RUNTIME_CLAIMS_ANONYMOUS = 4,
+	/* Its pieces hold what the agent cannot read later, so each process sends them now and
+	 * then. */
+	RUNTIME_RESENDS_PIECES = 8,
 	/* Its `detail` covers `heir`, so a forked child may use its parent's layout. */
 	RUNTIME_TELLS_HEIRS_APART = 0x100,
 	/* It runs code on stacks of its own making, whose outermost return address is zero. */

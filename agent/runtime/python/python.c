@@ -87,6 +87,8 @@ static int attach_python(struct attach_request *request, struct attachment *out)
 					  version->code_size)
 		return attach_refuse(
 			request, "a build of Python 3.%u whose layout is not the usual one", minor);
+	if (layout->at.frame_globals)
+		out->info.traits |= RUNTIME_RESENDS_PIECES;
 	out->loop[0] = range_of(request, "loop", "loop_size");
 	out->loop[1] = range_of(request, "cold_loop", "cold_loop_size");
 	struct python_state *state = out->state = NEW(struct python_state);
