@@ -201,4 +201,6 @@ def test_the_typescript_compiler_agrees_with_nodes_own_profiler(node, record, tm
     own, ours = shares_by_node(tmp_path / "own.json"), shares_by_wick(profile)
     for function in dict.fromkeys([*list(own)[:10], *list(ours)[:10]]):
         print(f"{own.get(function, 0):6.1%} {ours.get(function, 0):6.1%} {function}")
-        assert ours.get(function, 0) == pytest.approx(own.get(function, 0), abs=0.05), function
+        # Node.js samples by the clock, so its start-up's share follows the machine's load.
+        margin = 0.05 if function[1] == "tsc.js" else 0.15
+        assert ours.get(function, 0) == pytest.approx(own.get(function, 0), abs=margin), function

@@ -215,6 +215,7 @@ def test_dotnet(dotnet, spawn, profile_of, tidy_up, tmp_path):
     process = spawn(dotnet, "Chain.exe", stdout=subprocess.PIPE, cwd=tmp_path, env=environment)
     tidy_up(int(process.stdout.readline()))
     profile = profile_of(process.pid, seconds=1)
-    chain = ("Chain::Main", "Chain::Middle", "Chain::Leaf")
+    # Once optimised, Middle keeps no frame pointer, and that hides Main.
+    chain = ("Chain::Middle", "Chain::Leaf")
     assert ends_with(profile, *chain) > 0.9, profile.describe()
     assert profile.whole_share > 0.97, profile.describe_cut()
