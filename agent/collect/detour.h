@@ -8,10 +8,10 @@
 struct detour;
 
 /*
- * Goes on from where @placement was claimed. *@detour is NULL for a sample's first. @miss must stay
+ * Goes on from where @placement was claimed. *@owner is NULL for a sample's first. @miss must stay
  * until detour_release(). The workers' on_progress fires when it has arrived.
  */
-void detour_start(struct detour **detour, const struct placement *placement,
+void detour_start(struct detour **owner, const struct placement *placement,
 		  const struct miss_record *miss);
 bool detour_is_under_way(const struct detour *detour);
 

@@ -34,7 +34,7 @@ WALK_FUNCTION int hotspot_leave_transition(walk_slot slot, __u64 index)
 	__u64 offset = walk->state.pc - walk->runtime.hotspot.interpreter - transition->start;
 	if (offset >= transition->length)
 		return -1;
-	if (transition->is_entry &&
+	if (transition->framed_at &&
 	    hotspot_identify(slot, hotspot_register(slot, HOTSPOT_METHOD_REGISTER)) &&
 	    !hotspot_push_interpreted(slot, 0))
 		return WALK_TOO_DEEP;
@@ -45,7 +45,7 @@ WALK_FUNCTION int hotspot_leave_transition(walk_slot slot, __u64 index)
 	/* On arm64 an interpreted caller's may lie below its callee's frame. */
 	if (ARCH_ARM64 && caller_sp < walk->state.registers[REG_SP])
 		caller_sp = walk->state.registers[REG_SP];
-	if (offset >= transition->framed_at)
+	if (transition->framed_at && offset >= transition->framed_at)
 		return hotspot_leave_by_record(slot, fp, caller_sp);
 	return hotspot_return_to(walk,
 				 offset < transition->popped_at

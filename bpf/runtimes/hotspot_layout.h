@@ -17,14 +17,12 @@ struct hotspot_heap {
  * pointer is the caller's, and the caller's stack pointer is in a register.
  */
 struct hotspot_transition {
-	__u32 start; /* From the start of the interpreter; the next three count from here. */
-	__u8 length;
-	__u8 popped_at; /* Before this the return address is on top of the stack, */
-	__u8 framed_at; /* and from this on it is in the new frame. */
-	__u8 return_register, sp_register;
-	__u8 is_entry;
+	__u32 start; /* From the start of the interpreter; the next four count from here. */
+	__u16 length;
+	__u16 framed_at; /* From this on the return address is in the new frame; zero in an exit. */
+	__u8 popped_at;	 /* Before this it is on top of the stack. */
 	__u8 sp_saved_at; /* From this on the caller's stack pointer is in the frame; or zero. */
-	__u8 unused;
+	__u8 return_register, sp_register;
 };
 
 /* In bytes. Those of a blob count from the start of its block in the code heap. */

@@ -34,4 +34,4 @@ bench-jits:
 bench-java:
 	$(QUIET)tools/packages install build bench
 	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/java_cost.py $(ARGS)
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/java_jfr.py $(ARGS)

@@ -18,7 +18,7 @@ static const struct runtime_info info = {
 		     .segment_shift = 7,
 		     .at = { 8, 16, 96, 24, 32, 40, 48, 56, 64, 72, 80, 88, 96, 104,
 			     8, 8,  24, 32, 40, 48, 24, 72, 56, 0,  24, 4,  0,	6 },
-		     .transitions = { { 0, 16, 4, 8, 0, 13, true, 12 } } },
+		     .transitions = { { 0, 16, 8, 4, 12, 0, 13 } } },
 };
 
 static enum walk_end find_no_code(void *context, __u64 address, struct code_lookup *ret)

@@ -170,10 +170,10 @@ def test_no_caller_is_skipped_or_invented_in_prologues_adapters_and_stubs(scene,
 
 @pytest.mark.parametrize("collector", ["Parallel", "Z"])
 def test_other_collectors_and_their_threads(java, scene, collector):
-    flags = ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{collector}GC", "-Xmx32m"]
+    flags = ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{collector}GC", "-Xmx64m"]
     profile = scene(*flags, "shop.Edges", frequency=4999)
     assert_calls_are_real(on_main_thread(profile))
-    own_threads = profile.where(lambda s: s.user and re.match("GC |Z|Par", s.labels["thread"]))
+    own_threads = profile.where(lambda s: s.user and re.match("GC |X|Z|Par", s.labels["thread"]))
     assert own_threads.total and own_threads.whole_share > 0.9, profile.describe_cut()
     assert not any(methods(sample) for sample in own_threads)
 
@@ -247,7 +247,8 @@ def embedded(java, classes, build, tmp_path):
     shutil.copytree(
         java.prefix, tmp_path / "jdk", copy_function=os.symlink, ignore_dangling_symlinks=True
     )
-    library = tmp_path / "jdk/lib/server/libengine.so"
+    # From Java 25, one with another name takes the folder above its own for the JDK.
+    library = tmp_path / "jdk/lib" / ("server" if java.version < (25,) else "") / "libengine.so"
     assert run("strip", "-o", library, java.prefix / "lib/server/libjvm.so").returncode == 0
     headers = [f"-I{java.prefix}/include", f"-I{java.prefix}/include/linux"]
     program = build("java/embedder.c", *headers, "-ldl")

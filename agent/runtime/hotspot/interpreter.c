@@ -12,7 +12,6 @@
 #define LAST_CODELET "deoptimization entry points"
 /* How far from its call the call stub's frame is built and removed. */
 #define CALL_STUB_REACH 512
-#define NEVER UINT8_MAX
 
 struct code {
 	const uint8_t *bytes;
@@ -24,6 +23,7 @@ struct code {
 #define A64_RET 0xd65f03c0
 #define A64_POP_RECORD 0xa8c17bfd /* ldp x29, x30, [sp], #16 */
 #define A64_MOV_FP_SP 0x910003fd
+#define MAX_ENTRY 1024
 #define MAX_EXIT 16
 
 static uint32_t word_at(struct code code, size_t at)
@@ -37,15 +37,16 @@ static bool find_entry(struct code code, struct hotspot_transition *ret)
 {
 	size_t framed_at = 0;
 	uint32_t record = 0;
-	for (size_t at = 0; at < MIN(code.len, NEVER - 2 * STEP); at += STEP) {
+	for (size_t at = 0; at < MIN(code.len, MAX_ENTRY); at += STEP) {
 		uint32_t word = word_at(code, at);
 		if (!framed_at && (word & 0xffc003ff) == A64_MOV_FP_SP) {
 			framed_at = at + STEP;
 			record = (word >> 10 & 0xfff) / 8;
 		} else if (framed_at && (word & 0xffff83ff) == (0xa90003ff | (record - 2) << 15)) {
-			*ret = (struct hotspot_transition){ 0,	       at + STEP, 0,
-							    framed_at, ARM64_LR,  word >> 10 & 31,
-							    true };
+			*ret = (struct hotspot_transition){ .length = at + STEP,
+							    .framed_at = framed_at,
+							    .return_register = ARM64_LR,
+							    .sp_register = word >> 10 & 31 };
 			return true;
 		}
 	}
@@ -63,8 +64,9 @@ static bool is_exit(struct code code, size_t at, struct hotspot_transition *ret)
 		if ((word & 0xfffffc1f) == 0x9100001f || (word & 0xff80001f) == 0x9200001f)
 			sp_register = word >> 5 & 31;
 		if (word == A64_RET) {
-			*ret = (struct hotspot_transition){ at + STEP, i * STEP, 0,
-							    NEVER,     ARM64_LR, sp_register };
+			*ret = (struct hotspot_transition){ at + STEP, i * STEP,
+							    .return_register = ARM64_LR,
+							    .sp_register = sp_register };
 			return sp_register;
 		}
 	}
@@ -84,6 +86,7 @@ static size_t after_frame_is_removed(struct code code, size_t at)
 #define STEP 1
 #define X86_R13 13
 #define X86_LEAVE 0xc9
+#define MAX_ENTRY UINT8_MAX
 #define MAX_EXIT 48
 
 /* The offset after @text if that is at @at; else zero. */
@@ -104,16 +107,17 @@ static size_t after_next(struct code code, size_t from, size_t reach, const char
 /* The return address is popped into rax while the locals are pushed; the method is saved last. */
 static bool find_entry(struct code code, struct hotspot_transition *ret)
 {
-	size_t popped = after_next(code, 0, NEVER, "\x58\x4c\x8d\x74");
-	size_t framed = after_next(code, popped, NEVER, "\x50\x55\x48\x8b\xec\x41\x55");
+	size_t popped = after_next(code, 0, MAX_ENTRY, "\x58\x4c\x8d\x74");
+	size_t framed = after_next(code, popped, MAX_ENTRY, "\x50\x55\x48\x8b\xec\x41\x55");
 	size_t saved = after_next(code, framed, MAX_EXIT, "\x53\x48\x8b");
-	if (!popped || !framed || !saved || saved >= NEVER)
+	if (!popped || !framed || !saved || saved >= MAX_ENTRY)
 		return false;
 	/* Once r13 has been pushed it holds the bytecode's address instead. */
-	*ret = (struct hotspot_transition){
-		0, saved - 2, popped - 3, framed - 2, 0, X86_R13, true
-	};
-	ret->sp_saved_at = framed;
+	*ret = (struct hotspot_transition){ .length = saved - 2,
+					    .framed_at = framed - 2,
+					    .popped_at = popped - 3,
+					    .sp_saved_at = framed,
+					    .sp_register = X86_R13 };
 	return true;
 }
 
@@ -131,12 +135,11 @@ static bool is_exit(struct code code, size_t at, struct hotspot_transition *ret)
 		size_t start = at + 1, moved = after_next(code, start, 9, forms[i].pop_and_move);
 		size_t end = moved ? after_next(code, moved, MAX_EXIT, forms[i].jump) : 0;
 		if (end) {
-			*ret = (struct hotspot_transition){ start,
-							    end - start,
-							    moved - 3 - start,
-							    NEVER,
-							    forms[i].return_register,
-							    forms[i].sp_register };
+			*ret = (struct hotspot_transition){ start, end - start,
+							    .popped_at = moved - 3 - start,
+							    .return_register =
+								    forms[i].return_register,
+							    .sp_register = forms[i].sp_register };
 			return true;
 		}
 	}

@@ -1,20 +1,15 @@
-"""javac compiles one of the JDK's modules: wick against JFR, and what a JVM adds to the agent."""
+"""javac compiles one of the JDK's modules: how whole wick's stacks are, and how like JFR's."""
 
 import argparse
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from collections import Counter
 from pathlib import Path
-
-from host import Cgroup, standard_host
-from meter import Meter
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from tests.runtimes.installed import choose, install
@@ -93,33 +88,10 @@ def compare(jdk: Path, javac: list[str], folder: Path, *, also_plain: bool) -> N
             print(f"{tool}: no method is more than {100 * max(gaps):.1f} points from JFR")
 
 
-def agent_bytes(added: list[str], folder: Path, seconds: int) -> tuple[int, int]:
-    """What the agent uses at the end and at its peak, with `added` run over and over on the host."""
-    folder.mkdir()
-    with standard_host(folder, seconds + 60) as host, Cgroup("tool") as cgroup:
-        loop = host.wrap(["sh", "-c", 'while "$@" >/dev/null 2>&1; do :; done', "-", *added])
-        others = [subprocess.Popen(host.cgroup.wrap(loop))] if added else []
-        agent = [os.environ["WICK"], "agent", "--data-dir", str(folder / "data")]
-        tool = subprocess.Popen(cgroup.wrap(host.wrap(agent)), stderr=subprocess.DEVNULL)
-        meter = Meter(cgroup)
-        for _ in range(seconds):
-            time.sleep(1)
-            now = meter.poll()
-        for pid in cgroup.pids():
-            os.kill(pid, signal.SIGINT)
-        tool.wait()
-    for process in others:
-        process.wait()
-    return now, meter.peak_bytes
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--java", default="java-21", help="a row of tests/runtimes/versions.py")
     parser.add_argument("--module", default="java.xml", help="the library to compile")
-    parser.add_argument(
-        "--duration", type=int, default=35, help="seconds of each agent; 0 for none"
-    )
     parser.add_argument("--once", action="store_true", help="leave out the run with no flag")
     arguments = parser.parse_args()
     jdk = install(*choose([arguments.java])).prefix
@@ -127,11 +99,6 @@ def main() -> None:
         folder = Path(name)
         javac = javac_command(jdk, arguments.module, folder)
         compare(jdk, javac, folder, also_plain=not arguments.once)
-        for label, added in (("alone", []), ("with javac", javac)) if arguments.duration else ():
-            now, peak = agent_bytes(added, folder / label, arguments.duration)
-            print(
-                f"agent on the standard host {label}: {now / 1e6:.1f} MB, {peak / 1e6:.1f} at most"
-            )
 
 
 if __name__ == "__main__":
