@@ -45,11 +45,14 @@ def java(request, guest):
     return f"{program} -Xmx64m -XX:+UseSerialGC -cp /exchange/classes -DwarmUpMs=2000"
 
 
-def record_java(guest, command, seconds=3):
-    """The stacks of the main thread, from when wick has read the JVM."""
+def record_java(guest, command, seconds=2):
+    """Records until the JVM has run for that long after wick has read it."""
     work = f"""
         until grep -q 'java frames\\|native frames' /tmp/messages; do sleep 0.5; done
-        sleep {seconds}; kill -9 $java
+        ticks() {{ cut -d' ' -f14 /proc/$java/stat; }}
+        goal=$(($(ticks) + {100 * seconds}))
+        while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
+        kill -9 $java
     """
     script = f"""
         {command} >/tmp/said & java=$!
