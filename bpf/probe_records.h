@@ -3,6 +3,9 @@
 #pragma once
 #include "bpf/records.h"
 
+/* For thinning: the size of any event, to which one that takes time adds its nanoseconds. */
+#define EVENT_SIZE 16384ULL
+
 /* The tag of a lock's or a holder's count. */
 enum lock_kind {
 	LOCK_FUTEX,	    /* The value that was waited on is one that locks use. */

@@ -12,8 +12,6 @@
 const volatile struct probe_settings probe_settings = { 0 };
 
 #define SCALE_ONE 1024ULL
-/* The size of any event, to which one that takes time adds its nanoseconds. */
-#define EVENT_SIZE 16384ULL
 #define LEAST_THRESHOLD (EVENT_SIZE / 4)
 #define GREATEST_THRESHOLD (1ULL << 44)
 #define SECOND_SHIFT 30

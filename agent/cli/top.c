@@ -14,6 +14,7 @@
 #include "collect/collector.h"
 #include "collect/trigger.h"
 #include "process/procfs.h"
+#include "profile/types.h"
 #include "top/screen.h"
 #include "view/grouping.h"
 
@@ -22,6 +23,7 @@
 struct top_settings {
 	struct collector_options collector;
 	struct view_options view;
+	const char *sample_type;
 	uint64_t duration_ns, span_ns;
 };
 
@@ -205,6 +207,8 @@ static int run_top(struct top_settings *settings)
 {
 	CLEANUP(top_drop) struct top top = { settings };
 	(void)signal(SIGPIPE, SIG_IGN);
+	EACH_TYPE(type, ~0U)
+		top.recent[type].sample_type = settings->sample_type;
 	/* Before there are threads. */
 	(void)setlocale(LC_CTYPE, "");
 	settings->collector.deliver = on_window;
@@ -233,6 +237,23 @@ static int run_top(struct top_settings *settings)
 	return EXIT_SUCCESS;
 }
 
+static int check_sample_type(const struct top_settings *settings)
+{
+	if (!settings->sample_type)
+		return 0;
+	CLEANUP(buffer_drop) struct buffer known = { 0 };
+	EACH_TYPE(type, sampling_types(&settings->collector.sampling)) {
+		const struct sample_type_name *name = profile_types[type].sample_types;
+		for (; name->type; name++) {
+			if (strcmp(name->type, settings->sample_type) == 0)
+				return 0;
+			buffer_format(&known, "%s%s", known.len ? ", " : "", name->type);
+		}
+	}
+	return log_failure(EXIT_USAGE, "--sample-type: this --profile has no %s; it has %s",
+			   settings->sample_type, known.data);
+}
+
 static int set_by(const struct flag *flag, const char *text, void *field)
 {
 	return flag_set_text(flag, strcmp(text, "service") == 0 ? LABEL_SERVICE : text, field);
@@ -250,6 +271,8 @@ static const struct flag top_flags[] = {
 	  "what a row stands for (default function)", set_by, AT(view.by) },
 	{ "sort", 0, "flat|cum", "by a function's own cost (the default), or with all it calls",
 	  flag_set_sort, AT(view.sort) },
+	{ "sample-type", 0, "NAME", "which value of a --profile, such as alloc_space or calls",
+	  flag_set_text, AT(sample_type) },
 	{ "rows", 'n', "N", "in plain text, print this many rows (default 20; 0 for all)",
 	  flag_set_count, AT(view.max_rows), 0, UINT32_MAX },
 	{ "interval", 0, "DURATION", "refresh this often (default 2s)", flag_set_duration,
@@ -294,5 +317,5 @@ int top_main(int argc, char **argv)
 		.groups = groups,
 	};
 	options_parse(&line, argc, argv);
-	return run_top(&settings);
+	return check_sample_type(&settings) ?: run_top(&settings);
 }

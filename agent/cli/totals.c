@@ -15,7 +15,6 @@ static const char *type_name(const struct profile *profile, unsigned column)
 static void start_totals(struct totals *totals, const struct window_report *report)
 {
 	struct profile *total = totals->profile = profile_new();
-	const struct profile *timed = report->profile;
 	EACH_TYPE(type, ~0U) {
 		const struct profile *profile = report->types[type].profile;
 		if (!profile)
@@ -24,10 +23,15 @@ static void start_totals(struct totals *totals, const struct window_report *repo
 		for (unsigned i = 0; i < profile->nr_types; i++)
 			profile_add_type(total, type_name(profile, i),
 					 profile_string(profile, profile->types[i].unit));
-		/* A file has one period, and that of the clock says the most. */
-		if (type == PROFILE_CPU || (type == PROFILE_WALL && timed->period == 1))
-			timed = profile;
+		if (profile == report->profile)
+			totals->timed = type;
 	}
+	/* A file has one period, and that of the clock says the most. */
+	if (totals->types & TYPE_BIT(PROFILE_CPU))
+		totals->timed = PROFILE_CPU;
+	else if (totals->types & TYPE_BIT(PROFILE_WALL))
+		totals->timed = PROFILE_WALL;
+	const struct profile *timed = report->types[totals->timed].profile;
 	total->default_type =
 		profile_find_type(total, type_name(report->profile, report->profile->default_type));
 	total->time_ns = report->profile->time_ns;
@@ -81,16 +85,24 @@ void totals_add(struct totals *totals, const struct window_report *report)
 	account_add(&totals->account, &report->account);
 	forget_states(totals->profile);
 	EACH_TYPE(type, totals->types) {
-		add_samples(totals->profile, report->types[type].profile);
-		add_notes(totals->profile, report->types[type].profile);
+		const struct profile *profile = report->types[type].profile;
+		add_samples(totals->profile, profile);
+		add_notes(totals->profile, profile);
+		mean_period_add(&totals->periods[type], profile->period, profile_total(profile, 0));
 		account_add(&totals->accounts[type], &report->types[type].account);
 	}
 }
 
 void totals_annotate(struct totals *totals)
 {
-	EACH_TYPE(type, totals->types)
+	EACH_TYPE(type, totals->types) {
+		int64_t period = mean_period_length(&totals->periods[type]);
+		if (type == totals->timed)
+			totals->profile->period = period;
 		account_annotate(&totals->accounts[type], type, totals->profile);
+		if (type != totals->timed)
+			period_add_comment(totals->profile, &profile_types[type], period);
+	}
 }
 
 void totals_drop(struct totals *totals)

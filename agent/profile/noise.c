@@ -4,15 +4,14 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/types.h"
+#include "profile/periods.h"
 
 /*
  * A profile keeps only the sum of the waits of one stack, and not how their lengths differ. This is
- * the mean square over the squared mean that is assumed for them; exponential lengths have 2.
+ * the mean square over the squared mean that is assumed for them; exponential lengths have 2. It
+ * also serves for thinned events, whose weights grow through a burst.
  */
-#define WAIT_DISPERSION 3
-/* A profile has room for one period, so a recording of several types may not state this one. */
-#define USUAL_HEAP_PERIOD (512 * KIB)
+#define DISPERSION 3
 
 static const char *unit_of(const struct profile *profile, int type)
 {
@@ -29,16 +28,6 @@ static const char *name_of(const struct profile *profile, int type)
 	return profile_string(profile, profile->types[type].type);
 }
 
-/* NULL for a sample type that wick does not take. */
-static const struct profile_type_info *owner_of(const struct profile *profile, int type)
-{
-	for (const struct profile_type_info *info = profile_types; info->name; info++)
-		for (const struct sample_type_name *name = info->sample_types; name->type; name++)
-			if (strcmp(name->type, name_of(profile, type)) == 0)
-				return info;
-	return NULL;
-}
-
 /*
  * Types come in pairs, the number of events before their size: alloc_objects and alloc_space. In a
  * recording of several types, two neighbours may have nothing to do with each other.
@@ -48,7 +37,8 @@ static bool is_pair(const struct profile *profile, int count)
 	if (count < 0 || count + 1 >= (int)profile->nr_types || !is_count(profile, count) ||
 	    is_count(profile, count + 1))
 		return false;
-	return profile->nr_types == 2 || owner_of(profile, count) == owner_of(profile, count + 1);
+	return profile->nr_types == 2 ||
+	       owner_of_column(profile, count) == owner_of_column(profile, count + 1);
 }
 
 int64_t profile_common_divisor(const struct profile *profile, unsigned type)
@@ -67,17 +57,17 @@ int64_t profile_common_divisor(const struct profile *profile, unsigned type)
 static void find_periods(struct noise_model *model)
 {
 	const struct profile *profile = model->profile;
+	struct period period = period_of_column(profile, (int)profile->default_type);
 	/* A period of one says that every event was taken, not how many there were. */
-	double period = profile->period > 1 ? (double)profile->period : 0;
-	if (model->count >= 0 && profile->period_type.type == profile->types[model->count].type)
-		model->count_period = period;
-	else if (model->size >= 0 && profile->period_type.unit == profile->types[model->size].unit)
-		model->size_period = period;
-	else if (model->size >= 0 && model->count >= 0 && profile->period &&
-		 strcmp(unit_of(profile, model->size), "bytes") == 0)
-		model->size_period = USUAL_HEAP_PERIOD;
-	else if (model->size < 0 && profile->period)
+	double length = period.length > 1 ? (double)period.length : 0;
+	if (model->count >= 0 && strcmp(period.type, name_of(profile, model->count)) == 0) {
+		model->count_period = length;
+		model->is_thinned = length > 0 && owner_of_column(profile, model->count);
+	} else if (model->size >= 0 && strcmp(period.unit, unit_of(profile, model->size)) == 0) {
+		model->size_period = length;
+	} else if (model->size < 0 && period.length) {
 		model->count_period = (double)profile_common_divisor(profile, model->count);
+	}
 }
 
 static bool has_one_weight(const struct profile *profile, int count, int size)
@@ -114,8 +104,8 @@ struct noise_model noise_model_of(const struct profile *profile)
 				   has_one_weight(profile, model.samples, shown);
 	} else {
 		/* Waits of a period or more are taken at their own length. */
-		bool is_wait =
-			owner_of(profile, shown) && strcmp(name_of(profile, shown), "cpu") != 0;
+		bool is_wait = owner_of_column(profile, shown) &&
+			       strcmp(name_of(profile, shown), "cpu") != 0;
 		model.is_uniform =
 			model.size < 0 || (model.count < 0 && model.size_period > 0 && !is_wait);
 	}
@@ -130,8 +120,10 @@ static double count_draws(const struct noise_model *model, const int64_t *values
 	if (model->count < 0)
 		return model->size_period > 0 ? size / model->size_period : 1;
 	double events = fabs((double)values[model->count]);
-	if (model->count_period > 0)
-		return events / model->count_period;
+	if (model->count_period > 0) {
+		double for_length = model->is_thinned ? size / TIMED_EVENT_NS : 0;
+		return fmin((events + for_length) / model->count_period, events);
+	}
 	/* Sampling by size takes a large event for certain, and a small one by its part of a
 	 * period. */
 	if (model->size_period > 0 && events > 0 && size > 0)
@@ -148,9 +140,10 @@ struct mass mass_of_sample(const struct noise_model *model, uint32_t sample)
 		return mass;
 	mass.draws = fmax(count_draws(model, values), 1);
 	mass.variance = (double)mass.value * (double)mass.value / mass.draws;
-	if (!model->is_uniform &&
-	    text_ends_with(unit_of(profile, (int)profile->default_type), "seconds"))
-		mass.variance *= fmin(mass.draws, WAIT_DISPERSION);
+	bool is_wait = !model->is_uniform &&
+		       text_ends_with(unit_of(profile, (int)profile->default_type), "seconds");
+	if (is_wait || (model->is_thinned && mass.draws < (double)values[model->count]))
+		mass.variance *= fmin(mass.draws, DISPERSION);
 	return mass;
 }
 

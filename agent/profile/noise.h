@@ -24,6 +24,7 @@ struct noise_model {
 	int samples, count, size;	  /* Indexes of sample types, or -1. */
 	double count_period, size_period; /* One draw for so much, or zero. */
 	bool is_uniform;		  /* Every draw weighs the same. */
+	bool is_thinned; /* The period in events is a mean, and long events are likelier. */
 };
 
 /* Where no period is stated, the largest that the values allow; zero if there are none. */

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/moment.h"
 #include "base/units.h"
 #include "store/scan.h"
 #include "store/shorten.h"
@@ -98,6 +99,7 @@ static void describe(const struct merger *merger, const struct store_merged *mer
 	CLEANUP(copier_drop) struct copier *copier = copier_new(merger->scan.header);
 	copier_set_target(copier, profile);
 	copy_header(copier);
+	profile->period = mean_period_length(&merger->sum.period);
 	profile->time_ns = coverage->start_ns;
 	profile->duration_ns = coverage->profiled_ns;
 	profile_add_comment(
@@ -107,6 +109,9 @@ static void describe(const struct merger *merger, const struct store_merged *mer
 	profile_add_comment(profile,
 			    "samples lost in those windows, whatever their labels: %" PRIu64,
 			    coverage->lost_samples);
+	if (merger->gauge_end_ns && merger->gauge_end_ns < coverage->end_ns)
+		profile_add_comment(profile, "what is in use is that of %s; nothing later matches",
+				    format_moment(merger->gauge_end_ns).text);
 	if (coverage->damaged_slices)
 		profile_add_comment(profile, "left out as damaged: %" PRIu64 " slices or more",
 				    coverage->damaged_slices);

@@ -16,7 +16,6 @@ void header_encode(const struct profile *profile, struct buffer *out)
 		pack_value_type(out, profile, profile->types[i]);
 	pack_number(out, profile->default_type);
 	pack_value_type(out, profile, profile->period_type);
-	pack_number(out, profile->period);
 }
 
 struct profile *header_decode(struct cursor in)
@@ -28,7 +27,7 @@ struct profile *header_decode(struct cursor in)
 	}
 	header->default_type = unpack_below(&in, header->nr_types);
 	const char *type = cursor_string(&in), *unit = cursor_string(&in);
-	profile_set_period(header, type, unit, (int64_t)unpack_number(&in));
+	profile_set_period(header, type, unit, 0);
 	return in.failed || cursor_left(&in) ? NULL : MOVE(header);
 }
 

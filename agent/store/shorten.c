@@ -122,7 +122,7 @@ bool shorten_stacks(struct tree *tree, struct slice *slice, uint32_t max_stacks,
 		return true;
 
 	struct tree short_tree = tree_new();
-	struct slice short_slice = { slice->span, profile_share(slice->labels),
+	struct slice short_slice = { slice->span, slice->period, profile_share(slice->labels),
 				     .nr_values = slice->nr_values };
 	rebuild(&shortener, &short_tree, &short_slice);
 	tree_drop(tree);

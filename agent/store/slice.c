@@ -100,6 +100,7 @@ void slice_encode(const struct slice *slice, struct buffer *labels, struct buffe
 	pack_number(labels, slice->span.profiled_ns);
 	pack_number(labels, slice->span.windows);
 	pack_number(labels, slice->span.lost_samples);
+	pack_number(labels, mean_period_length(&slice->period));
 	pack_number(labels, intern_count(&slice->labels->strings));
 	for (uint32_t id = 0; id < intern_count(&slice->labels->strings); id++)
 		pack_string(labels, profile_string(slice->labels, id));
@@ -142,6 +143,7 @@ bool slice_decode_labels(struct cursor in, unsigned nr_values, struct stored_sli
 	slice->span.profiled_ns = unpack_number(&in);
 	slice->span.windows = unpack_number(&in);
 	slice->span.lost_samples = unpack_number(&in);
+	slice->period = (int64_t)unpack_number(&in);
 	for (uint32_t left = unpack_count(&in); left && !in.failed; left--) {
 		const char *text = cursor_string(&in);
 		size_t len = strlen(text);
@@ -214,9 +216,11 @@ static uint32_t add_labels(struct profile *target, const struct label_list *sour
 void slice_add_stored(struct slice *slice, const struct stored_slice *source, struct graft *graft,
 		      const struct slice_recipe *recipe)
 {
+	mean_period_add(&slice->period, source->period, 0);
 	VEC_EACH(group, &source->groups) {
 		if (!group->is_wanted)
 			continue;
+		mean_period_add(&slice->period, source->period, group->totals[0]);
 		uint32_t label_set = add_labels(slice->labels, &group->labels, recipe);
 		for (uint32_t row = group->first_row; row < group->first_row + group->nr_rows;
 		     row++) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 #include "base/cursor.h"
-#include "profile/types.h"
+#include "profile/periods.h"
 #include "store/tree.h"
 
 struct span {
@@ -17,8 +17,9 @@ void span_add(struct span *total, const struct span *more);
 /* One that is being summed. */
 struct slice {
 	struct span span;
-	struct profile *labels; /* Only its strings and label sets. */
-	struct pairs rows;	/* A label set and a node. */
+	struct mean_period period; /* Not the block's: thinning changes it with each window. */
+	struct profile *labels;	   /* Only its strings and label sets. */
+	struct pairs rows;	   /* A label set and a node. */
 	unsigned nr_values;
 	VEC(int64_t) values; /* nr_values for each row. */
 };
@@ -47,6 +48,7 @@ struct group {
 /* One that was read back. All zeros is an empty one, and decoding replaces what it held. */
 struct stored_slice {
 	struct span span;
+	int64_t period;
 	unsigned nr_values;
 	uint32_t nr_rows;
 	VEC(struct group) groups;

@@ -65,6 +65,7 @@ struct slice window_to_slice(const struct store_window *window, struct tree *tre
 	const struct profile *profile = window->profile;
 	struct slice slice = slice_new(profile->nr_types);
 	slice.span = window_span(profile);
+	mean_period_add(&slice.period, profile->period, 0);
 	CLEANUP(graft_drop) struct graft graft = graft_from_profile(profile, tree);
 	CLEANUP(copier_drop) struct copier *copier = copier_new(profile);
 	copier_set_target(copier, slice.labels);

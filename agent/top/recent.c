@@ -3,18 +3,26 @@
 #include <string.h>
 
 #include "profile/copy.h"
-#include "profile/diff.h"
+#include "profile/periods.h"
 
 /* Past this the span is shorter than was asked for, as the heading shows. */
 #define MAX_RECENT_MEMORY (64 * MIB)
+
+static unsigned shown_column(const struct recent *recent, const struct profile *profile)
+{
+	int column = recent->sample_type ? profile_find_type(profile, recent->sample_type) : -1;
+	return column < 0 ? profile->default_type : (unsigned)column;
+}
 
 void recent_add(struct recent *recent, struct profile *window, uint64_t span_ns)
 {
 	vec_push(&recent->windows, profile_share(window));
 	uint64_t span = window->duration_ns;
 	size_t nr_kept = 1, memory = profile_memory(window);
+	const char *shown =
+		profile_string(window, window->types[shown_column(recent, window)].type);
 	/* What is in use now does not add up with what was. */
-	while (nr_kept < recent->windows.len && !profile_is_level(window)) {
+	while (nr_kept < recent->windows.len && !sample_type_is_gauge(shown)) {
 		const struct profile *older =
 			recent->windows.items[recent->windows.len - 1 - nr_kept];
 		memory += profile_memory(older);
@@ -82,8 +90,13 @@ struct profile *recent_sum(const struct recent *recent, const char *key, const c
 	if (!recent->windows.len)
 		return NULL;
 	struct profile *sum = profile_new();
-	VEC_EACH(window, &recent->windows)
+	struct mean_period period = { 0 };
+	VEC_EACH(window, &recent->windows) {
 		add_window(sum, *window, key, value);
+		mean_period_add(&period, (*window)->period, profile_total(*window, 0));
+	}
+	sum->period = mean_period_length(&period);
+	sum->default_type = shown_column(recent, sum);
 	/* They give the account of the first window alone. */
 	sum->comments.len = 0;
 	return sum;

@@ -6,6 +6,7 @@
 #define LABEL_PROCESS "process"
 
 struct recent {
+	const char *sample_type;       /* Shown if the windows have it, else their default is. */
 	VEC(struct profile *) windows; /* The oldest first. */
 };
 

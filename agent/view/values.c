@@ -78,8 +78,8 @@ void describe_basis(const struct profile *profile, struct buffer *out)
 		buffer_format(out, " in %s", format_duration(profile->duration_ns).text);
 	struct noise_model model = noise_model_of(profile);
 	buffer_format(out, ", from %s%.0f sample%s",
-		      model.samples < 0 && model.size >= 0 ? "about " : "", total.draws,
-		      round(total.draws) == 1 ? "" : "s");
+		      model.samples < 0 && (model.size >= 0 || model.is_thinned) ? "about " : "",
+		      total.draws, round(total.draws) == 1 ? "" : "s");
 	if (total.value > 0 && !has_negative_values(profile))
 		buffer_format(out, " (shares are good to %.1f points)", widest_margin(total));
 }

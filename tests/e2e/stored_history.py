@@ -105,8 +105,7 @@ class Slice:
 
 def read_slice(tree, type_name, header, start_ns, end_ns, labels, samples):
     sample_types = [(header.string(), header.string()) for _ in header.each()]
-    *_, period = header.number(), header.string(), header.string(), header.number()
-    profiled_ns, _, _ = labels.numbers(3)
+    profiled_ns, _, _, period = labels.numbers(4)
     strings = [labels.string() for _ in labels.each()]
     label_sets, nodes = [], []
     while labels.at < len(labels.data):

@@ -1,6 +1,7 @@
 """Profiles of system calls, page faults and perf events."""
 
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from amounts import amount, having, notes, stacks
 from harness import OWN_PID_NAMESPACE, WICK, run
+from views import as_json, printed
 
 # Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
 ON_ONE_CPU = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
@@ -33,6 +35,16 @@ def test_calls_and_time_by_system_call(record, program):
     assert amount(sleeps, "calls") == pytest.approx(200, rel=0.25)
     assert amount(sleeps, "syscall") == pytest.approx(int(profile.stdout), rel=0.25)
     assert {sample.user[0] for sample in sleeps} == {"_start"}
+
+
+@pytest.mark.parametrize("types", ["syscall", "cpu,syscall"])
+def test_margins_rest_on_the_calls_that_were_sampled(program, tmp_path, types):
+    path = tmp_path / "calls.pb.gz"
+    printed("record", "--profile", types, "-o", path, "--", program, "calls", 200)
+    report = as_json("report", path, "--sample-type", "calls")
+    taken = max(map(int, re.findall(r"samples: (\d+) taken", " ".join(report["comments"]))))
+    assert taken < report["total"] / 5
+    assert taken / 10 < report["samples"] < 2 * taken
 
 
 def test_rare_system_calls_are_all_counted(record):

@@ -107,6 +107,28 @@ def test_ctrl_c_gives_the_terminal_back(open_top, spawn, worker):
     top.expect(r"status 0\n echo", after=["C-c"])
 
 
+def test_ctrl_z_gives_the_terminal_back_until_fg(tmp_path, spawn, worker):
+    shell = Terminal(tmp_path, "PS1='ready$ ' bash --norc -i")
+    try:
+        command = f"{WICK} top {' '.join(QUICK)} -p {spawn(worker('alpha'), 100).pid}"
+        shell.expect(r"ready\$")
+        shell.expect("alpha_work", after=[command, "Enter"])
+        shell.expect(r"Stopped(.*\n)+ready\$", after=["C-z"])
+        assert "alpha_work" not in shell.screen
+        shell.expect("alpha_work", after=["fg", "Enter"])
+        shell.expect(r"\*cum%", after="c")
+        shell.expect(r"ready\$ fg(.*\n)+ready\$", after="q")
+    finally:
+        shell.tmux("kill-server")
+
+
+def test_another_sample_type_can_be_shown(spawn, worker):
+    top = [WICK, "top", *QUICK, "-p", spawn(worker("alpha"), 100).pid, "-d", "400ms"]
+    assert re.search(r"^samples: \d+ in ", run(*top, "--sample-type=samples").stdout, re.M)
+    refused = run(*top, "--sample-type=delay")
+    assert refused.returncode == 2 and "it has samples, cpu" in refused.stderr
+
+
 def test_a_pipe_gets_plain_tables_until_its_reader_leaves(spawn, worker):
     target = spawn(worker("alpha"), 100)
     top = spawn(WICK, "top", *QUICK, "-p", target.pid, stdout=subprocess.PIPE)

@@ -1,12 +1,14 @@
 /* The intervals against exact tails, and the comparison against simulated profiles. */
 #include "profile/diff.h"
+#include "profile/periods.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "check.h"
 
-#define HEAP_PERIOD (512 * KIB)
+#define HEAP_PERIOD (64 * KIB)
+#define CALL_PERIOD 200
 
 static double uniform(uint64_t *seed)
 {
@@ -74,6 +76,7 @@ enum kind {
 	WAITS,
 	SAMPLED_WAITS,
 	UNCOUNTED_WAITS,
+	THINNED_CALLS,
 	ALLOCATIONS
 };
 
@@ -92,6 +95,7 @@ static const struct world {
 	{ "rates of waits", WAITS, 40, { 1000, 4000 }, DIFF_ABSOLUTE },
 	{ "waits sampled at twice the stated period", SAMPLED_WAITS, 40, { 2000, 2000 } },
 	{ "waits with no count", UNCOUNTED_WAITS, 40, { 2000, 2000 } },
+	{ "calls of 1 us to 10 ms, thinned", THINNED_CALLS, 40, { 2000, 2000 } },
 	{ "allocations of 16 bytes to 32 MiB", ALLOCATIONS, 44, { 2000, 2000 } },
 	{ "rates of allocation", ALLOCATIONS, 44, { 2000, 4000 }, DIFF_ABSOLUTE },
 };
@@ -104,6 +108,11 @@ static struct profile *new_profile(enum kind kind)
 	} else if (kind == WAITS) {
 		profile_add_type(profile, "contentions", "count");
 		profile_add_type(profile, "delay", "nanoseconds");
+	} else if (kind == THINNED_CALLS) {
+		profile_add_type(profile, "calls", "count");
+		profile_add_type(profile, "syscall", "nanoseconds");
+		profile_set_period(profile, "calls", "count", CALL_PERIOD);
+		profile->default_type = 0;
 	} else if (kind != ALLOCATIONS) {
 		profile_add_type(profile, "offcpu", "nanoseconds");
 		profile_set_period(profile, "offcpu", "nanoseconds",
@@ -144,6 +153,11 @@ static struct profile *simulate(const struct world *world, int side, double boos
 			double objects = count / -expm1(-size / HEAP_PERIOD);
 			values[0] = llround(objects);
 			values[1] = llround(objects * size);
+		} else if (world->kind == THINNED_CALLS) {
+			double ns = 1e3 * pow(10, function % 5);
+			double calls = count * fmax(CALL_PERIOD / (1 + ns / TIMED_EVENT_NS), 1);
+			values[0] = llround(calls);
+			values[1] = llround(calls * ns);
 		} else if (world->kind == SAMPLED_WAITS) {
 			values[0] *= 20000000;
 		} else if (world->kind != TICKS) {
@@ -222,15 +236,17 @@ TEST(each_type_of_a_mixed_recording_has_its_own_count)
 		{ "contentions", "count" },   { "delay", "nanoseconds" },
 		{ "alloc_objects", "count" }, { "alloc_space", "bytes" },
 	};
-	static const double draws[] = { 7, 7, 5, 30, 2, 2, 10, 10 };
+	static const double draws[] = { 7, 7, 15, 30, 2000, 2000, 10, 10 };
 	CLEANUP(profile_drop) struct profile *profile = profile_new();
 	for (size_t i = 0; i < ARRAY_LEN(types); i++)
 		profile_add_type(profile, types[i][0], types[i][1]);
 	profile_set_period(profile, "cpu", "nanoseconds", 10000000);
+	period_add_comment(profile, profile_type_named("faults"), 100);
+	period_add_comment(profile, profile_type_named("lock"), 1);
+	period_add_comment(profile, profile_type_named("heap"), HEAP_PERIOD);
 	add_function(
 		profile, 0,
-		(int64_t[]){ 7, 70000000, 900, 300000000, 2, 5000000000, 81920, 10 * HEAP_PERIOD });
-	/* Faults in multiples of 300 may have been sampled one in 300. */
+		(int64_t[]){ 7, 70000000, 900, 300000000, 2000, 5000000, 81920, 10 * HEAP_PERIOD });
 	add_function(profile, 1, (int64_t[8]){ [2] = 600 });
 	for (unsigned i = 0; i < ARRAY_LEN(types); i++) {
 		profile->default_type = i;

@@ -10,6 +10,28 @@ static void assert_near(double got, double want)
 	assert_float_equal(got, want, 1e-4);
 }
 
+TEST(a_merge_has_the_period_of_its_samples)
+{
+	WRITER(folder);
+	static const int64_t periods[] = { 10, 1, 50, 1 }, faults[] = { 300, 0, 100, 0 };
+	for (size_t i = 0; i < ARRAY_LEN(periods); i++) {
+		struct profile *window = window_of("faults", EPOCH + i * WINDOW, WINDOW);
+		profile_set_period(window, "faults", "count", periods[i]);
+		add_stack(window, "main;grow", i ? "comm=late" : "comm=early", faults[i]);
+		keep(writer, window);
+	}
+	struct question all = { "faults" }, late = { "faults", .match = "comm=\"late\"" };
+	CLEANUP(store_merged_drop) struct store_merged some = ask(folder, late);
+	assert_int_equal(some.profile->period, 50);
+	for (int is_old = 0; is_old < 2; is_old++) {
+		CLEANUP(store_merged_drop) struct store_merged merged = ask(folder, all);
+		assert_int_equal(merged.profile->period, 20);
+		assert_int_equal(merged.coverage.coarsest_ns, is_old ? 4 * WINDOW : WINDOW);
+		for (uint64_t hour = 0; !is_old && hour < 5; hour++)
+			keep(writer, window_of("cpu", EPOCH + MINUTE + hour * HOUR, HOUR));
+	}
+}
+
 TEST(every_part_of_a_frame_comes_back)
 {
 	WRITER(folder);

@@ -104,6 +104,12 @@ static struct short_text kind_text(uint64_t tag)
 	return texts[MIN(tag, LOCK_KERNEL_OTHER)];
 }
 
+static void finish(struct trigger_context *context, struct window *window)
+{
+	state_call_period(window, PROFILE_LOCK);
+	state_call_period(window, PROFILE_HOLDER);
+}
+
 const struct trigger lock_trigger = {
 	/* The start of a wait comes last, so that its end is never missed. */
 	.programs = (const char *const[]){ "sample_futex", "start_futex", "sample_kernel_lock",
@@ -113,6 +119,7 @@ const struct trigger lock_trigger = {
 	.rate = CALL_RATE,
 	.prepare = prepare,
 	.detach = detach,
+	.finish_window = finish,
 	.trim = trim,
 	.classify = is_contention,
 	.label = "lock",

@@ -4,6 +4,9 @@
 
 #include "base/log.h"
 #include "collect/resolver.h"
+#include "profile/periods.h"
+
+_Static_assert(EVENT_SIZE == TIMED_EVENT_NS, "views must know how waits and calls are sampled");
 
 uint32_t thread_table_size(const struct trigger_context *context)
 {
@@ -15,6 +18,20 @@ void set_call_budget(const struct trigger_context *context)
 {
 	context->bpf->rodata->probe_settings.call_budget =
 		CLAMP(4 * context->options->frequency, 16, 2048);
+}
+
+void state_call_period(struct window *window, enum profile_type type)
+{
+	struct mean_period mean = { .last = 1 };
+	for (uint32_t id = 0; id < window->sums.len; id++) {
+		const struct row *row = intern_bytes(&window->rows, id);
+		const struct row_sum *sum = &window->sums.items[id];
+		int64_t events = sum->values[0], ns = sum->values[1];
+		/* A row that has all of its events says nothing of the threshold. */
+		if (row->type == type && sum->is_placed && sum->count && events > sum->count)
+			mean_period_add(&mean, (events + ns / TIMED_EVENT_NS) / sum->count, events);
+	}
+	window->report.types[type].profile->period = mean_period_length(&mean);
 }
 
 void empty_table(int fd)

@@ -17,6 +17,8 @@ extern const struct trigger lock_trigger, holder_trigger, syscall_trigger, fault
 uint32_t thread_table_size(const struct trigger_context *context);
 /* Sets how many waits and calls are sampled. */
 void set_call_budget(const struct trigger_context *context);
+/* Gives a finished window's waits or calls the period that their weights show. */
+void state_call_period(struct window *window, enum profile_type type);
 /* For a table with keys of up to 16 bytes. */
 void empty_table(int fd);
 

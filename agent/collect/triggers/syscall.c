@@ -41,6 +41,11 @@ static struct short_text syscall_name(uint64_t tag)
 	return text;
 }
 
+static void finish(struct trigger_context *context, struct window *window)
+{
+	state_call_period(window, PROFILE_SYSCALL);
+}
+
 const struct trigger syscall_trigger = {
 	/* The start of a call comes last, so that its end is never missed. */
 	.programs =
@@ -51,6 +56,7 @@ const struct trigger syscall_trigger = {
 	.prepare = prepare,
 	.attach = attach,
 	.detach = detach,
+	.finish_window = finish,
 	.label = "syscall",
 	.label_text = syscall_name,
 	.method = "sys_enter and sys_exit",
