@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define STEP (64 * KIB)
+#define PIECE (2 * MIB)
 
 static void *allocate(void *context, unsigned count, unsigned size)
 {
@@ -30,16 +33,74 @@ static void refill(z_stream *stream, const Bytef *input_end, struct buffer *out)
 	stream->avail_out = STEP;
 }
 
+struct gzip_writer {
+	z_stream stream;
+	struct buffer *out;
+	struct buffer piece; /* The thread's, with the stream and `out`, while it is busy. */
+	pthread_t thread;
+	bool is_busy;
+};
+
+struct gzip_writer *gzip_writer_new(struct buffer *out)
+{
+	struct gzip_writer *writer = NEW(struct gzip_writer);
+	*writer = (struct gzip_writer){ { .zalloc = allocate }, out };
+	deflateInit2(&writer->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
+		     Z_DEFAULT_STRATEGY);
+	return writer;
+}
+
+static void compress_bytes(struct gzip_writer *writer, const void *bytes, size_t len, int flush)
+{
+	z_stream *stream = &writer->stream;
+	stream->next_in = bytes;
+	for (int status = Z_OK; status == Z_OK;) {
+		refill(stream, (const Bytef *)bytes + len, writer->out);
+		status = deflate(stream, stream->avail_in < UINT_MAX ? flush : Z_NO_FLUSH);
+		buffer_truncate(writer->out, writer->out->len + STEP - stream->avail_out);
+	}
+}
+
+static void *compress_piece(void *context)
+{
+	struct gzip_writer *writer = context;
+	compress_bytes(writer, writer->piece.data, writer->piece.len, Z_NO_FLUSH);
+	return NULL;
+}
+
+static void await_piece(struct gzip_writer *writer)
+{
+	if (writer->is_busy)
+		pthread_join(writer->thread, NULL);
+	writer->is_busy = false;
+}
+
+void gzip_writer_offer(struct gzip_writer *writer, struct buffer *plain)
+{
+	if (plain->len < PIECE)
+		return;
+	await_piece(writer);
+	struct buffer spent = writer->piece;
+	writer->piece = *plain;
+	*plain = spent;
+	buffer_truncate(plain, 0);
+	writer->is_busy = !thread_start("wick-gzip", compress_piece, writer, &writer->thread);
+	if (!writer->is_busy)
+		compress_piece(writer);
+}
+
+void gzip_writer_finish(struct gzip_writer *writer, const void *bytes, size_t len)
+{
+	await_piece(writer);
+	compress_bytes(writer, bytes, len, Z_FINISH);
+	deflateEnd(&writer->stream);
+	buffer_drop(&writer->piece);
+	free(writer);
+}
+
 void gzip_compress(const void *bytes, size_t len, struct buffer *out)
 {
-	z_stream stream = { .next_in = bytes, .zalloc = allocate };
-	deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY);
-	for (int status = Z_OK; status == Z_OK;) {
-		refill(&stream, (const Bytef *)bytes + len, out);
-		status = deflate(&stream, stream.avail_in < UINT_MAX ? Z_FINISH : Z_NO_FLUSH);
-		buffer_truncate(out, out->len + STEP - stream.avail_out);
-	}
-	deflateEnd(&stream);
+	gzip_writer_finish(gzip_writer_new(out), bytes, len);
 }
 
 int gzip_expand(const void *bytes, size_t len, size_t limit, struct buffer *out)

@@ -1,14 +1,19 @@
+/* Unpacks one part at a time: whole, two bytes of a file could ask for a hundred of memory. */
 #include "profile/pprof.h"
 
 #include <inttypes.h>
 #include <pprof.pb-c.h>
 
+#include "base/cursor.h"
 #include "base/text.h"
 
 #define MAX_SAMPLE_LABELS 256
-/* Two bytes of a file can ask for a hundred of memory. Real files need ten times their size. */
-#define MAX_UNPACKED_SIZE (2 * GIB)
-#define ALLOCATION_OVERHEAD 16
+#define MAX_SAMPLES 8000000 /* And strings, since each sample may have a label of its own. */
+#define MAX_OTHER_PARTS 2000000
+#define MAX_PART_SIZE MIB
+
+#define NOT_PPROF "it is cut short, or is not in the pprof format"
+#define NO_EMPTY_STRING "its string table does not start with an empty string"
 
 /* A file's ids may be sparse, so each kind of part has a table from those to ours. */
 struct id_table {
@@ -17,7 +22,7 @@ struct id_table {
 };
 
 struct decoder {
-	Pprof__Profile *wire;
+	Pprof__Profile *wire; /* Without its tables. */
 	struct profile *profile;
 	VEC(uint32_t) strings;
 	struct id_table functions, mappings, locations;
@@ -81,15 +86,10 @@ static void decode_header(struct decoder *decoder)
 {
 	const Pprof__Profile *wire = decoder->wire;
 	struct profile *profile = decoder->profile;
-	for (size_t i = 0; i < wire->n_string_table; i++) {
-		const ProtobufCBinaryData *text = &wire->string_table[i];
-		vec_push(&decoder->strings,
-			 profile_add_bytes(profile, (char *)text->data, text->len));
-	}
-	if (!wire->n_string_table || wire->string_table[0].len)
-		refuse(decoder, "its string table does not start with an empty string");
+	if (!decoder->strings.len)
+		refuse(decoder, NO_EMPTY_STRING);
 	if (!wire->n_sample_type || wire->n_sample_type > PROFILE_MAX_TYPES) {
-		refuse(decoder, "it must have 1 to 8 sample types");
+		refuse(decoder, "it must have 1 to 16 sample types");
 		return;
 	}
 	profile->nr_types = wire->n_sample_type;
@@ -139,7 +139,7 @@ static uint32_t add_unnamed_location(struct profile *profile, uint32_t mapping_i
 		file = text_base_name(profile_string(profile, mapping->file));
 		offset = address - mapping->start + mapping->file_offset;
 	}
-	CLEANUP(memory_drop) char *name = must_format("%s+0x%" PRIx64, file, offset);
+	CLEANUP(memory_drop) char *name = must_format("%.255s+0x%" PRIx64, file, offset);
 	return profile_add_named_location(profile, mapping_id, address, name);
 }
 
@@ -204,42 +204,114 @@ static void decode_sample(struct decoder *decoder, const Pprof__Sample *wire)
 	profile_add_sample(decoder->profile, sample, wire->value);
 }
 
-static void *allocate_within(void *room, size_t size)
+static void decode_string(struct decoder *decoder, struct cursor text)
 {
-	size_t *left = room, cost = size + ALLOCATION_OVERHEAD;
-	*left -= MIN(*left, cost);
-	return *left ? malloc(size) : NULL;
+	if (!decoder->strings.len && text.len)
+		refuse(decoder, NO_EMPTY_STRING);
+	vec_push(&decoder->strings,
+		 profile_add_bytes(decoder->profile, (const char *)text.data, text.len));
 }
 
-static void release(void *room, void *memory)
+/* Steps over one field. Returns its number and content if it has a length, and else 0. */
+static uint64_t take_field(struct cursor *in, struct cursor *ret_content)
 {
-	free(memory);
+	uint64_t tag = cursor_uleb128(in);
+	switch (tag & 7) {
+	case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+		*ret_content = cursor_slice(in, cursor_uleb128(in));
+		return tag >> 3;
+	case PROTOBUF_C_WIRE_TYPE_VARINT:
+		cursor_uleb128(in);
+		break;
+	case PROTOBUF_C_WIRE_TYPE_64BIT:
+		cursor_take(in, 8);
+		break;
+	case PROTOBUF_C_WIRE_TYPE_32BIT:
+		cursor_take(in, 4);
+		break;
+	default:
+		cursor_fail(in);
+	}
+	if (!(tag >> 3))
+		cursor_fail(in);
+	return 0;
+}
+
+/* Checks the limits before anything is built, and gathers all that is not in a table. */
+static void survey(struct decoder *decoder, struct cursor in, struct buffer *header)
+{
+	size_t counts[PPROF_STRING + 1] = { 0 };
+	while (cursor_left(&in) && !decoder->problem) {
+		size_t start = in.at;
+		struct cursor content = { 0 };
+		uint64_t field = take_field(&in, &content);
+		bool is_in_table = field >= PPROF_SAMPLE && field <= PPROF_STRING;
+		size_t size = in.at - start + (is_in_table ? 0 : header->len);
+		if (in.failed)
+			refuse(decoder, NOT_PPROF);
+		else if (size > MAX_PART_SIZE && field != PPROF_STRING)
+			refuse(decoder, "one sample or other part of it is larger than 1MiB");
+		else if (!is_in_table)
+			buffer_append(header, in.data + start, in.at - start);
+		else if (++counts[field] > (field == PPROF_SAMPLE || field == PPROF_STRING
+						    ? MAX_SAMPLES
+						    : MAX_OTHER_PARTS))
+			refuse(decoder,
+			       "it has more than 8 million samples or strings, or 2 million functions or locations");
+	}
+}
+
+static void decode_part(struct decoder *decoder, enum pprof_field field, struct cursor content)
+{
+	static const ProtobufCMessageDescriptor *const descriptors[] = {
+		[PPROF_SAMPLE] = &pprof__sample__descriptor,
+		[PPROF_MAPPING] = &pprof__mapping__descriptor,
+		[PPROF_LOCATION] = &pprof__location__descriptor,
+		[PPROF_FUNCTION] = &pprof__function__descriptor,
+	};
+	void *part = protobuf_c_message_unpack(descriptors[field], NULL, content.len, content.data);
+	if (!part)
+		refuse(decoder, NOT_PPROF);
+	else if (field == PPROF_SAMPLE)
+		decode_sample(decoder, part);
+	else if (field == PPROF_MAPPING)
+		decode_mapping(decoder, part);
+	else if (field == PPROF_LOCATION)
+		decode_location(decoder, part);
+	else
+		decode_function(decoder, part);
+	protobuf_c_message_free_unpacked(part, NULL);
+}
+
+static void decode_table(struct decoder *decoder, struct cursor in, enum pprof_field field)
+{
+	while (cursor_left(&in) && !decoder->problem) {
+		struct cursor content = { 0 };
+		if (take_field(&in, &content) != field)
+			continue;
+		if (field == PPROF_STRING)
+			decode_string(decoder, content);
+		else
+			decode_part(decoder, field, content);
+	}
 }
 
 int pprof_decode(const void *bytes, size_t len, struct profile **ret, const char **ret_problem)
 {
-	size_t room = MAX_UNPACKED_SIZE;
-	ProtobufCAllocator allocator = { allocate_within, release, &room };
-	CLEANUP(decoder_drop)
-	struct decoder decoder = {
-		.wire = pprof__profile__unpack(&allocator, len, bytes),
-		.profile = profile_new(),
-	};
-	const Pprof__Profile *wire = decoder.wire;
-	if (!wire) {
-		*ret_problem = room ? "it is cut short, or is not in the pprof format"
-				    : "it would take more than 2GiB of memory to read";
-		return -EBADMSG;
-	}
-	decode_header(&decoder);
-	for (size_t i = 0; !decoder.problem && i < wire->n_function; i++)
-		decode_function(&decoder, wire->function[i]);
-	for (size_t i = 0; !decoder.problem && i < wire->n_mapping; i++)
-		decode_mapping(&decoder, wire->mapping[i]);
-	for (size_t i = 0; !decoder.problem && i < wire->n_location; i++)
-		decode_location(&decoder, wire->location[i]);
-	for (size_t i = 0; !decoder.problem && i < wire->n_sample; i++)
-		decode_sample(&decoder, wire->sample[i]);
+	CLEANUP(decoder_drop) struct decoder decoder = { .profile = profile_new() };
+	CLEANUP(buffer_drop) struct buffer header = { 0 };
+	struct cursor in = cursor_over(bytes, len);
+	survey(&decoder, in, &header);
+	decode_table(&decoder, in, PPROF_STRING);
+	decoder.wire = pprof__profile__unpack(NULL, header.len, (const uint8_t *)header.data);
+	if (decoder.wire)
+		decode_header(&decoder);
+	else
+		refuse(&decoder, NOT_PPROF);
+	decode_table(&decoder, in, PPROF_FUNCTION);
+	decode_table(&decoder, in, PPROF_MAPPING);
+	decode_table(&decoder, in, PPROF_LOCATION);
+	decode_table(&decoder, in, PPROF_SAMPLE);
 	if (decoder.problem) {
 		*ret_problem = decoder.problem;
 		return -EBADMSG;

@@ -8,15 +8,6 @@
 #include "base/protobuf.h"
 #include "base/text.h"
 
-/* Field numbers in Profile. */
-enum {
-	FIELD_SAMPLE_TYPE = 1,
-	FIELD_SAMPLE,
-	FIELD_MAPPING,
-	FIELD_LOCATION,
-	FIELD_FUNCTION,
-};
-
 /* What the locations of a mapping turned out to have. */
 struct detail {
 	bool lacks_functions, files, lines, inline_frames;
@@ -60,7 +51,8 @@ static Pprof__ValueType wire_value_type(struct value_type type)
 	return wire;
 }
 
-static void encode_samples(const struct profile *profile, struct buffer *out)
+static void encode_samples(const struct profile *profile, struct gzip_writer *gzip,
+			   struct buffer *out)
 {
 	CLEANUP(vec_drop) VEC(uint64_t) ids = { 0 };
 	CLEANUP(vec_drop) VEC(Pprof__Label) labels = { 0 };
@@ -85,7 +77,9 @@ static void encode_samples(const struct profile *profile, struct buffer *out)
 		}
 		wire.n_value = profile->nr_types;
 		wire.value = (int64_t *)profile_values(profile, id);
-		protobuf_append_field(out, FIELD_SAMPLE, &wire.base);
+		protobuf_append_field(out, PPROF_SAMPLE, &wire.base);
+		if (gzip)
+			gzip_writer_offer(gzip, out);
 	}
 }
 
@@ -123,7 +117,7 @@ static void encode_locations(const struct profile *profile, uint32_t main_mappin
 			wire.line[i]->function_id = location->lines[i].function + 1;
 			wire.line[i]->line = location->lines[i].number;
 		}
-		protobuf_append_field(out, FIELD_LOCATION, &wire.base);
+		protobuf_append_field(out, PPROF_LOCATION, &wire.base);
 	}
 }
 
@@ -144,7 +138,7 @@ static void encode_mappings(const struct profile *profile, uint32_t main_mapping
 		wire.has_filenames = details[id].files;
 		wire.has_line_numbers = details[id].lines;
 		wire.has_inline_frames = details[id].inline_frames;
-		protobuf_append_field(out, FIELD_MAPPING, &wire.base);
+		protobuf_append_field(out, PPROF_MAPPING, &wire.base);
 	}
 }
 
@@ -158,7 +152,7 @@ static void encode_functions(const struct profile *profile, struct buffer *out)
 		wire.system_name = function->system_name;
 		wire.filename = function->file;
 		wire.start_line = function->start_line;
-		protobuf_append_field(out, FIELD_FUNCTION, &wire.base);
+		protobuf_append_field(out, PPROF_FUNCTION, &wire.base);
 	}
 }
 
@@ -187,15 +181,16 @@ static void encode_strings_and_header(const struct profile *profile, struct buff
 	protobuf_append(out, &wire.base);
 }
 
-void pprof_encode(const struct profile *profile, struct buffer *out)
+/* With @gzip, only the end stays in @out. */
+static void encode(const struct profile *profile, struct gzip_writer *gzip, struct buffer *out)
 {
 	for (unsigned i = 0; i < profile->nr_types; i++) {
 		Pprof__ValueType wire = wire_value_type(profile->types[i]);
-		protobuf_append_field(out, FIELD_SAMPLE_TYPE, &wire.base);
+		protobuf_append_field(out, PPROF_SAMPLE_TYPE, &wire.base);
 	}
 	CLEANUP(memory_drop)
 	struct detail *details = must_calloc(intern_count(&profile->mappings), sizeof(*details));
-	encode_samples(profile, out);
+	encode_samples(profile, gzip, out);
 	uint32_t main_mapping = find_main_mapping(profile);
 	encode_locations(profile, main_mapping, details, out);
 	encode_mappings(profile, main_mapping, details, out);
@@ -203,9 +198,15 @@ void pprof_encode(const struct profile *profile, struct buffer *out)
 	encode_strings_and_header(profile, out);
 }
 
+void pprof_encode(const struct profile *profile, struct buffer *out)
+{
+	encode(profile, NULL, out);
+}
+
 void pprof_encode_gzipped(const struct profile *profile, struct buffer *out)
 {
 	CLEANUP(buffer_drop) struct buffer plain = { 0 };
-	pprof_encode(profile, &plain);
-	gzip_compress(plain.data, plain.len, out);
+	struct gzip_writer *gzip = gzip_writer_new(out);
+	encode(profile, gzip, &plain);
+	gzip_writer_finish(gzip, plain.data, plain.len);
 }

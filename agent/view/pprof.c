@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/gzip.h"
 #include "profile/copy.h"
 #include "view/values.h"
 #include "view/view.h"
@@ -10,9 +9,7 @@
 void view_pprof(const struct profile *profile, const struct view_options *options,
 		struct buffer *out)
 {
-	CLEANUP(buffer_drop) struct buffer plain = { 0 };
-	pprof_encode(profile, &plain);
-	gzip_compress(plain.data, plain.len, out);
+	pprof_encode_gzipped(profile, out);
 }
 
 static void add_side(struct profile *change, const struct profile *side, double scale)

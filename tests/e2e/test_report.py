@@ -9,7 +9,8 @@ import pytest
 
 from harness import WICK, WORKLOADS, run
 from pprof import Profile
-from views import TICK, as_json, costs, graphs, printed, write_pprof
+from pprof_writer import TICK
+from views import as_json, costs, graphs, printed, write_pprof
 
 KERNEL = "@[kernel.kallsyms]::0"
 PYTHON = "@[runtime: python]:/srv/app.py"
@@ -142,6 +143,17 @@ def test_what_it_writes_reads_back(small, tmp_path, ending):
         "report", small, "--format=folded"
     )
     assert as_json("report", renamed)["samples"] == 100
+
+
+def test_a_large_profile_is_compressed_in_pieces_and_stays_whole(tmp_path):
+    stacks = {f"{'deep;' * 250}f{i % 200};g{i // 200}": i + 1 for i in range(20_000)}
+    source = tmp_path / "large.folded"
+    source.write_text("".join(f"{stack} {count}\n" for stack, count in stacks.items()))
+    printed("report", source, "-o", tmp_path / "large.pb.gz")
+    (tmp_path / "large.pb").write_bytes(gzip.decompress((tmp_path / "large.pb.gz").read_bytes()))
+    assert (tmp_path / "large.pb").stat().st_size > 5e6
+    lines = printed("report", tmp_path / "large.pb", "--format", "folded").splitlines()
+    assert sorted(lines) == sorted(source.read_text().splitlines())
 
 
 def test_speedscope_gets_what_its_format_asks_for(small):
@@ -295,6 +307,22 @@ def test_a_small_file_cannot_ask_for_endless_work(small):
     message.sample[0].location_id.extend([1] * 20_000)
     small.write_bytes(message.SerializeToString())
     assert "million frames" in run(WICK, "report", small).stderr
+
+
+@pytest.mark.parametrize(
+    "start, part, phrase",
+    [
+        (b"", b"\x12\x00", "more than 8 million samples"),
+        (b"", b"\x22\x00", "2 million functions or locations"),
+        (b"", b"\x0a\x00", "larger than 1MiB"),
+        (b"\x12\x80\x80\x80\x10", b"\x1a\x00", "larger than 1MiB"),
+    ],
+)
+def test_a_file_of_empty_parts_is_refused_before_they_are_built(tmp_path, start, part, phrase):
+    path = tmp_path / "hollow.pb.gz"
+    path.write_bytes(gzip.compress(start + part * (1 << 24), 1))
+    result = run("prlimit", f"--data={200 << 20}", WICK, "report", path)
+    assert result.returncode == 1 and phrase in result.stderr
 
 
 @pytest.mark.parametrize(
