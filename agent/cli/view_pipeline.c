@@ -80,6 +80,34 @@ static int choose_type(const struct view_settings *settings, struct profile *pro
 	return 0;
 }
 
+static bool has_values(const struct profile *profile, unsigned type)
+{
+	for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++)
+		if (profile_values(profile, sample)[type])
+			return true;
+	return false;
+}
+
+/* In a recording of several types, most samples are of another type than the one shown. */
+static bool shows_nothing(const struct profile *profile)
+{
+	return !has_values(profile, profile->default_type);
+}
+
+static int refuse_nothing(const struct profile *whole, const struct profile *kept,
+			  const char *source)
+{
+	CLEANUP(buffer_drop) struct buffer others = { 0 };
+	for (unsigned i = 0; i < kept->nr_types; i++)
+		if (has_values(kept, i))
+			buffer_format(&others, "%s%s",
+				      others.len ? ", " : "; give --sample-type with one of ",
+				      profile_string(kept, kept->types[i].type));
+	return log_failure(EXIT_FAILURE, "%s%s has no %s%s",
+			   shows_nothing(whole) ? "" : "what the filters leave of ", source,
+			   shown_type(kept), others.len ? others.data : "");
+}
+
 static int refuse_selector(const struct profile *profile, const char *source, const char *flag,
 			   const struct selector *selector)
 {
@@ -182,6 +210,9 @@ int view_show(struct view_settings *settings, struct profile *profile, const cha
 	narrow_by_functions(settings, &kept);
 	if (!profile_nr_samples(kept))
 		return refuse_functions(settings, source);
+	if (shows_nothing(kept) && !outputs_have_format(&settings->outputs, "pprof") &&
+	    !outputs_have_format(&settings->outputs, "html"))
+		return refuse_nothing(profile, kept, source);
 	note_kept(profile, kept);
 	if (check_grouping(settings, kept, NULL))
 		return EXIT_FAILURE;
@@ -280,14 +311,21 @@ int view_show_diff(struct view_settings *settings, struct profile *profiles[2],
 	if (!profile_nr_samples(before) && !profile_nr_samples(after))
 		return refuse_functions(settings,
 					profiles[0] == profiles[1] ? sources[0] : "either profile");
-	if (!settings->measure_is_chosen &&
-	    (!profile_nr_samples(before) || !profile_nr_samples(after)))
+	if (shows_nothing(before) && shows_nothing(after))
+		return refuse_nothing(profiles[1], after, sources[1]);
+	bool has_no_shares = shows_nothing(before) || shows_nothing(after);
+	if (!settings->measure_is_chosen && has_no_shares)
 		settings->diff.measure = DIFF_ABSOLUTE;
 	memcpy(settings->options.sources, sources, sizeof(settings->options.sources));
 	if (check_grouping(settings, after, before) || write_diff(settings, before, after))
 		return EXIT_FAILURE;
 	if (!judge)
 		return EXIT_SUCCESS;
+	if (shows_nothing(before))
+		return log_failure(
+			EXIT_FAILURE,
+			"--fail-above: %s has no %s to take shares of, so the gate cannot judge; record it for longer, or filter less",
+			sources[0], shown_type(before));
 	CLEANUP(diff_drop)
 	struct diff *shares = diff_new(before, after, &(struct diff_options){ 0 });
 	return judge(context, shares);

@@ -8,7 +8,8 @@ from collections import Counter
 import pytest
 
 from harness import WICK, run
-from views import TICK, as_json, costs, graphs, printed, write_pprof
+from pprof_writer import TICK
+from views import as_json, costs, graphs, printed, write_pprof
 
 HEAP = (
     ("alloc_objects", "count"),
@@ -127,6 +128,19 @@ def test_label_values_and_new_functions_are_compared(tmp_path):
     rows = as_json("diff", before, after, "--by=pod")["rows"]
     assert [(row["name"], row["flat"]["change"]) for row in rows] == [("y", 50), ("x", -50)]
     assert as_json("diff", before, after, "--focus=added")["rows"][0]["flat"]["change"] == 0.5e9
+
+
+def test_a_side_with_nothing_of_the_type_does_not_pass_the_gate(tmp_path):
+    calm = write_pprof(tmp_path / "a", [("churn", [900, 900 * MIB, 0, 0])], HEAP)
+    leaky = write_pprof(tmp_path / "b", [("leak", [900, 900 * MIB, 900, 900 * MIB])], HEAP)
+    gate = run(WICK, "diff", calm, leaky, "--fail-above", 1)
+    assert gate.returncode == 1 and "cannot judge" in gate.stderr and "leak" in gate.stdout
+    assert run(WICK, "diff", leaky, calm, "--fail-above", 1).returncode == 0
+    for command in (["report", calm], ["diff", calm, calm]):
+        result = run(WICK, *command)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert "no inuse_space; give --sample-type with one of alloc_objects" in result.stderr
+    printed("report", calm, "-o", tmp_path / "copy.pb.gz")
 
 
 def test_every_format_shows_a_comparison(pair, tmp_path):
