@@ -95,7 +95,7 @@ static bool take_zone(struct reading *reading)
 	if (!is_west && !take(reading, "+"))
 		return true;
 	int hours = 0, minutes = 0;
-	bool is_valid = take_digits(reading, 2, 2, &hours);
+	bool is_valid = take_digits(reading, 1, 2, &hours);
 	if (take(reading, ":") || *reading->at)
 		is_valid &= take_digits(reading, 2, 2, &minutes);
 	reading->has_zone = true;

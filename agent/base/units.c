@@ -18,9 +18,17 @@ struct unit {
 
 /* Each list starts with the units that are printed, largest first, down to a scale of 1. */
 static const struct unit durations[] = {
-	{ "h", HOUR },	       { "m", MINUTE },	  { "s", SECOND },
-	{ "ms", MILLISECOND }, { "us", 1000 },	  { "ns", 1 },
-	{ "d", 24 * HOUR },    { "min", MINUTE }, { NULL },
+	{ "h", HOUR },		 { "m", MINUTE },
+	{ "s", SECOND },	 { "ms", MILLISECOND },
+	{ "us", 1000 },		 { "ns", 1 },
+	{ "d", 24 * HOUR },	 { "w", 168 * HOUR },
+	{ "sec", SECOND },	 { "second", SECOND },
+	{ "seconds", SECOND },	 { "min", MINUTE },
+	{ "mins", MINUTE },	 { "minute", MINUTE },
+	{ "minutes", MINUTE },	 { "hour", HOUR },
+	{ "hours", HOUR },	 { "day", 24 * HOUR },
+	{ "days", 24 * HOUR },	 { "week", 168 * HOUR },
+	{ "weeks", 168 * HOUR }, { NULL },
 };
 static const struct unit sizes[] = {
 	{ "GiB", GIB },	      { "MiB", MIB },	 { "KiB", KIB }, { "B", 1 },	{ "", 1 },
@@ -69,6 +77,7 @@ int parse_duration(const char *text, uint64_t *ret_ns)
 		int err = add_quantity(&text, durations, &total);
 		if (err)
 			return err;
+		text += *text == ' ' && text[1];
 	} while (*text);
 	*ret_ns = (uint64_t)(total + 0.5L);
 	return 0;

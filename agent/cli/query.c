@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/query_lists.h"
 #include "cli/view_flags.h"
+#include "view/filter.h"
 
 /* About a gigabyte of memory. */
 #define MAX_STACKS 2000000
@@ -68,6 +69,12 @@ static int read_range(const struct query_settings *settings, struct store_query 
 	out->since_ns = since.ns;
 	/* "The last hour" has no windows from a clock that was ahead. */
 	out->until_ns = !settings->until && settings->since && since.ns < now ? now : until.ns;
+	/* Samples on both sides would make them look more alike than they are. */
+	if (settings->earlier_ns && out->until_ns > since.ns + settings->earlier_ns)
+		return log_failure(
+			EXIT_USAGE,
+			"--earlier: the two ranges would overlap; give at least the range's length, %s",
+			format_duration(out->until_ns - since.ns).text);
 	return 0;
 }
 
@@ -96,13 +103,17 @@ static void add_labels_of(struct text_list *labels, const struct selector *selec
 }
 
 /* Whatever the outputs cannot show would only make the merge slower. */
-static struct store_shape choose_shape(const struct view_settings *view, struct text_list *labels)
+static struct store_shape choose_shape(const struct view_settings *view,
+				       const struct store_names *offered, struct text_list *labels)
 {
 	if (outputs_have_format(&view->outputs, "pprof"))
 		return (struct store_shape){ STORE_ADDRESSES, NULL, MAX_STACKS };
 	vec_push(labels, LABEL_SERVICE);
 	vec_push(labels, LABEL_COMM);
 	vec_push(labels, LABEL_STATE);
+	VEC_EACH(name, offered)
+		if (store_label_is_lasting(name->text))
+			vec_push(labels, name->text);
 	if (view->diff.label)
 		vec_push(labels, view->diff.label);
 	add_labels_of(labels, view->compare);
@@ -136,7 +147,12 @@ static int merge(struct store *store, const struct store_query *query,
 {
 	CLEANUP(vec_drop) struct text_list labels = { 0 };
 	CLEANUP(buffer_drop) struct buffer problem = { 0 };
-	struct store_shape shape = choose_shape(view, &labels);
+	/* The viewer lets its reader filter by them. */
+	CLEANUP(store_names_drop) struct store_names offered = { 0 };
+	if (outputs_have_format(&view->outputs, "html") &&
+	    store_list_labels(store, query, &offered, &problem))
+		return log_failure(EXIT_FAILURE, "%s", problem.data);
+	struct store_shape shape = choose_shape(view, &offered, &labels);
 	struct store_merged merged;
 	if (store_merge(store, query, &shape, &merged, &problem))
 		return log_failure(EXIT_FAILURE, "%s", problem.data);
@@ -156,6 +172,10 @@ static int show(struct store *store, const struct store_query *query, uint64_t e
 	CLEANUP(profile_drop) struct profile *profile = NULL, *before = NULL;
 	if (merge(store, query, view, &profile))
 		return EXIT_FAILURE;
+	/* The views would list only the labels that were merged. */
+	CLEANUP(buffer_drop) struct buffer known = { 0 };
+	if (!earlier_ns && view->diff.label && !describe_label(profile, view->diff.label, &known))
+		return query_explain_no_label(store, query, view->diff.label);
 	if (!earlier_ns)
 		return view_show(view, profile, "the history");
 	struct store_query earlier = *query;
@@ -173,8 +193,13 @@ static int count_lists(const struct query_settings *settings)
 	       (settings->values != NULL);
 }
 
-static int check_list(const struct query_settings *settings, const struct output_settings *output)
+static int check_list(const struct query_settings *settings, const struct view_settings *view)
 {
+	const struct output_settings *output = &view->output;
+	if (settings->earlier_ns || view->compare || view->focus || view->ignore)
+		return log_failure(
+			EXIT_USAGE,
+			"a list takes a range, --profile and --match; to filter or compare its rows, give --by LABEL instead");
 	if (count_lists(settings) > 1)
 		return log_failure(EXIT_USAGE,
 				   "give only one of --types, --services, --labels and --values");
@@ -247,7 +272,6 @@ int query_main(int argc, char **argv)
 	struct store_query query = { 0 };
 	int status = read_range(&settings, &query);
 	if (!status)
-		status = count_lists(&settings) ? check_list(&settings, &view.output)
-						: view_open(&view);
+		status = count_lists(&settings) ? check_list(&settings, &view) : view_open(&view);
 	return status ? status : answer(&settings, query, &view);
 }

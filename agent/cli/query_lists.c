@@ -101,21 +101,28 @@ static void describe_label(struct store *store, const struct store_query *query,
 	}
 }
 
+int query_explain_no_label(struct store *store, const struct store_query *query, const char *label)
+{
+	CLEANUP(store_names_drop) struct store_names labels = { 0 };
+	if (list_names(store, query, NULL, &labels))
+		return EXIT_FAILURE;
+	if (!labels.len)
+		return query_explain_no_match(store, query);
+	CLEANUP(buffer_drop) struct buffer text = { 0 };
+	append_some(&text, &labels, "");
+	return log_failure(EXIT_FAILURE, "those samples have no label %s, only %s", label,
+			   text.data);
+}
+
 int query_print_names(struct store *store, const struct store_query *query, const char *label,
 		      bool as_json)
 {
-	CLEANUP(store_names_drop) struct store_names names = { 0 }, labels = { 0 };
-	if (list_names(store, query, label, &names) ||
-	    (!names.len && list_names(store, query, NULL, &labels)))
+	CLEANUP(store_names_drop) struct store_names names = { 0 };
+	if (list_names(store, query, label, &names))
 		return EXIT_FAILURE;
+	if (!names.len)
+		return query_explain_no_label(store, query, label);
 	CLEANUP(buffer_drop) struct buffer text = { 0 };
-	if (!names.len && !labels.len)
-		return query_explain_no_match(store, query);
-	if (!names.len) {
-		append_some(&text, &labels, "");
-		return log_failure(EXIT_FAILURE, "those samples have no label %s, only %s", label,
-				   text.data);
-	}
 	if (names.is_cut)
 		log_warning("only the first %d are listed; choose a shorter range, or give --match",
 			    STORE_MAX_NAMES);

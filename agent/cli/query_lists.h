@@ -10,3 +10,4 @@ int query_print_names(struct store *store, const struct store_query *query, cons
 
 /* For a query that found nothing: says what there is instead, and fails. */
 int query_explain_no_match(struct store *store, const struct store_query *query);
+int query_explain_no_label(struct store *store, const struct store_query *query, const char *label);

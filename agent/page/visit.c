@@ -49,15 +49,15 @@ int visit_count(struct visit *visit, const char *name, uint32_t most, uint32_t *
 	return 0;
 }
 
-static int read_moment(struct visit *visit, const char *name, uint64_t *ret_ns)
+/* A bare time of day is the first after @after_ns, or if that is 0, the last. */
+static int read_moment(struct visit *visit, const char *name, uint64_t after_ns,
+		       struct moment *moment)
 {
 	const char *text = request_parameter(visit->request, name);
-	struct moment moment = { *ret_ns };
-	if (text && parse_moment(text, clock_wall_ns(), 0, &moment))
+	if (text && parse_moment(text, clock_wall_ns(), after_ns, moment))
 		return reply_refuse(visit->reply, REPLY_BAD_REQUEST,
 				    "%s: \"%.64s\" is not a time; give one like " MOMENT_EXAMPLES,
 				    name, text);
-	*ret_ns = moment.ns;
 	return 0;
 }
 
@@ -73,9 +73,12 @@ int visit_selector(struct visit *visit, const char *name, struct selector **ret)
 int visit_range(struct visit *visit, const char *since, const char *until,
 		struct store_query *query)
 {
-	if (read_moment(visit, since, &query->since_ns) ||
-	    read_moment(visit, until, &query->until_ns))
+	struct moment start = { query->since_ns, true }, end = { query->until_ns };
+	if (read_moment(visit, since, 0, &start) ||
+	    read_moment(visit, until, start.is_relative ? 0 : start.ns, &end))
 		return -EINVAL;
+	query->since_ns = start.ns;
+	query->until_ns = end.ns;
 	if (query->since_ns >= query->until_ns)
 		return reply_refuse(visit->reply, REPLY_BAD_REQUEST, "%s must come before %s",
 				    since, until);
@@ -90,11 +93,12 @@ static bool is_abandoned(void *visit)
 int visit_query(struct visit *visit, struct store_query *ret)
 {
 	*ret = (struct store_query){ .type = request_parameter(visit->request, "type") ?: "cpu",
-				     .until_ns = clock_wall_ns(),
 				     .is_cancelled = is_abandoned,
 				     .context = visit };
-	if (read_moment(visit, "until", &ret->until_ns))
+	struct moment end = { clock_wall_ns() };
+	if (read_moment(visit, "until", 0, &end))
 		return -EINVAL;
+	ret->until_ns = end.ns;
 	ret->since_ns = ret->until_ns - MIN(ret->until_ns, HOUR);
 	return visit_range(visit, "since", "until", ret);
 }

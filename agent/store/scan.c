@@ -88,15 +88,26 @@ static bool is_in_range(const struct scan *scan, const struct span *span)
 	return scan->takes_touching || (middle >= since_of(scan) && middle < scan->until_ns);
 }
 
+/* @name as the level spells it, or NULL if the level has that label. */
+static const char *dropped_at(int64_t level, const char *name)
+{
+	const char *const *dropped = levels[CLAMP(level, 0, NR_LEVELS - 1)].dropped;
+	while (*dropped && strcmp(*dropped, name) != 0)
+		dropped++;
+	return *dropped;
+}
+
+bool store_label_is_lasting(const char *name)
+{
+	return !dropped_at(NR_LEVELS - 1, name);
+}
+
 static const char *find_dropped(const struct selector *selector, int64_t level)
 {
-	const char *name;
-	for (size_t i = 0; (name = selector_label(selector, i)); i++)
-		for (const char *const *dropped = levels[CLAMP(level, 0, NR_LEVELS - 1)].dropped;
-		     *dropped; dropped++)
-			if (strcmp(*dropped, name) == 0)
-				return *dropped;
-	return NULL;
+	const char *name, *dropped = NULL;
+	for (size_t i = 0; !dropped && (name = selector_label(selector, i)); i++)
+		dropped = dropped_at(level, name);
+	return dropped;
 }
 
 static void cover(struct scan *scan, const struct span *span, int64_t level)

@@ -122,6 +122,9 @@ struct store_types {
 int store_list_types(struct store *store, struct store_types *out, struct buffer *problem);
 void store_types_drop(struct store_types *types);
 
+/* False for those that change with each process or request, which old slices no longer have. */
+bool store_label_is_lasting(const char *name);
+
 #define STORE_MAX_NAMES 10000
 
 struct store_name {

@@ -112,6 +112,17 @@ def test_other_types(query, folded, tmp_path):
     assert folded("--profile", "cache-misses") == {"api;main;scan": 5}
 
 
+def test_memory_in_use_says_when_it_was_last_seen(query, tmp_path):
+    windows = [[("main;leak", {"comm": "api"}, 7)], []]
+    files = [
+        write_pprof(tmp_path / str(i), START + timedelta(minutes=i), samples, HEAP)
+        for i, samples in enumerate(windows)
+    ]
+    fill_history(tmp_path / "data", files)
+    assert "in use is that of 2026-03-14 03:00:10" in query(folder=tmp_path / "data").stdout
+    assert "in use is that of" not in query("--profile", "heap").stdout
+
+
 def test_grouping_and_comparing(query):
     assert re.search(r"79\.\d+%.* prod-1|80\.00%.* prod-1", query("--by", "namespace").stdout)
     changed = query("--since", "2026-03-14 03:10", "--until", "03:20", "--earlier", "10m").stdout
@@ -119,6 +130,11 @@ def test_grouping_and_comparing(query):
     same = query("--since", "2026-03-14 03:20", "--until", "03:30", "--earlier", "20m").stdout
     assert "compress" not in same and "serve" not in same
     assert "vacuum" in query("--compare", 'namespace="test"').stdout
+
+
+def test_a_web_page_keeps_the_labels_that_last(query):
+    data = query("--format", "html").stdout.partition('<script id="profile"')[2]
+    assert '"prod-1"' in data and '"t7"' not in data
 
 
 def test_lists(query):
@@ -153,6 +169,9 @@ def test_lists(query):
         (["--until", "2026-02-30"], 2, "--until: the calendar .* has no"),
         (["--since", "1h", "--until", "2h"], 2, "must be later than --since"),
         (["--earlier", "1d"], 2, "--earlier needs --since"),
+        (["--since", "1d", "--earlier", "1h"], 2, "would overlap; give at least .* 24h"),
+        (["--by", "pod"], 1, "no label pod, only comm, service_name, namespace, trace_id"),
+        (["--services", "--focus", "serve"], 2, "give --by LABEL instead"),
         (["--types", "--labels"], 2, "give only one of"),
         (["--labels", "-o", "a.svg"], 2, "lists go to standard output"),
     ],

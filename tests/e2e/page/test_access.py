@@ -192,6 +192,12 @@ def test_odd_requests_get_well_formed_answers(agent):
             assert answer.status != 200 or json.loads(answer.text)
 
 
+def test_a_time_of_day_ends_a_range_after_its_start(agent):
+    since, until = (moment(seconds).partition("T")[2] for seconds in (START, START + 7200))
+    timeline = json.loads(get(agent, f"/api/timeline?since={since}&until={until}").text)
+    assert (timeline["startMs"], timeline["endMs"]) == (START * 1000, (START + 7200) * 1000)
+
+
 def test_the_timeline_is_in_rates(agent):
     query = f"since={moment(START)}&until={moment(END + 300)}&steps=3&series=1"
     timeline = json.loads(get(agent, f"/api/timeline?{query}").text)
