@@ -66,7 +66,7 @@ MAP(slots, BPF_MAP_TYPE_ARRAY, __u32, struct slot, 0);
 MAP(tallies, BPF_MAP_TYPE_ARRAY, __u32, struct cpu_tally, BPF_F_MMAPABLE);
 MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, BPF_F_MMAPABLE);
 
-/* Stack ids already sent in this round. A collision only sends a stack again. */
+/* Ids of stacks and contexts already sent in this round. A collision only sends a stack again. */
 MAP(sent_stacks, BPF_MAP_TYPE_ARRAY, __u32, __u64, 0);
 
 MAP(cgroup_verdicts, BPF_MAP_TYPE_HASH, __u64, __u32,
@@ -90,6 +90,8 @@ MAP(runtimes, BPF_MAP_TYPE_HASH, struct process_id, struct runtime_info, 0);
 MAP(seen_code, BPF_MAP_TYPE_ARRAY, __u32, struct seen_code, 0);
 MAP(thread_notes, BPF_MAP_TYPE_ARRAY, __u32, struct thread_note, 0);
 MAP(code_hints, BPF_MAP_TYPE_ARRAY, __u32, __u64, 0);
+
+MAP(publishers, BPF_MAP_TYPE_HASH, struct process_id, struct publisher_info, 0);
 
 struct counts_map {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Everything that crosses between the kernel and the agent. No struct here has padding. */
 #pragma once
+#include "bpf/context/layout.h"
 #include "bpf/unwind/state.h"
 
 #define THREAD_NAME_SIZE 16
@@ -50,11 +51,12 @@ struct count_key {
 	char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
 	__u16 profile_type;
 	__u16 cpu;	 /* Plus one; 0 unless it was asked for. */
-	__u32 label_set; /* Labels that the thread published; 0 for none. */
+	__u32 unused;
+	__u64 context; /* The id of what the thread published; 0 for none. */
 	__u64 user_stack, kernel_stack;
 	__u64 tag; /* The trigger's own word, which it may turn into a label. */
 };
-_Static_assert(sizeof(struct count_key) == 88, "padding would make equal keys differ");
+_Static_assert(sizeof(struct count_key) == 96, "padding would make equal keys differ");
 
 struct count_value {
 	__u64 count;	      /* Samples, for the account. */
@@ -69,6 +71,7 @@ enum record_type {
 	RECORD_MISS,
 	RECORD_CGROUP,
 	RECORD_PIECE,
+	RECORD_CONTEXT,
 	RECORD_TRIGGER, /* A trigger's own: a header, a count key, and whatever it likes. */
 };
 
@@ -84,6 +87,14 @@ struct stack_record {
 	__u16 nr_frames;
 	__u16 end;     /* enum walk_end */
 	__u32 runtime; /* The serial of the one whose walker took part, or 0. */
+};
+
+/* Sent once in each round, before anything that names its id. It ends where its bytes do. */
+struct context_record {
+	struct record_header header;
+	__u64 id;
+	struct process_id process;
+	struct context context;
 };
 
 #define MAX_PIECE_SIZE 8192
@@ -193,6 +204,7 @@ struct settings {
 	__u32 wants_cpu;
 	__u32 runtimes; /* A bit for each enum runtime_kind that is walked. */
 	__u32 sets_uprobes;
+	__u32 reads_contexts, unused;
 	__u32 slots_per_cpu;
 	__u8 first_slots[16]; /* Among those of a CPU, by profile type. */
 	struct cgroup_target cgroup_targets[MAX_CGROUP_TARGETS];
@@ -211,7 +223,7 @@ struct control {
 	__u64 own_cgroup_id;
 	__u32 has_dropped_processes;
 	__u32 paused_types;
-	__u32 has_runtimes, unused;
+	__u32 has_runtimes, has_publishers;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
 };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What every trigger does with the current task: identify it, take its stacks, count. */
 #pragma once
+#include "bpf/context.h"
 #include "bpf/miss.h"
 #include "bpf/runtime_lookup.h"
 
@@ -105,6 +106,10 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 		slot->walk.state.registers[REG_SP] += ARCH_ARM64 ? 0 : sizeof(slot->return_address);
 		slot->walk.state.interrupted = false;
 	}
+	/* Memory that is in use outlives its request, and each context would be a site of its own. */
+	if (settings.reads_contexts && control.has_publishers &&
+	    slot->key.profile_type != PROFILE_HEAP)
+		slot->key.context = take_context(index);
 
 	begin_stack(&slot->walk, settings.max_frames);
 	begin_runtime_walk(index);

@@ -51,6 +51,7 @@ struct waiting_thread {
 	struct count_value value;
 	__u64 task, left_ns; /* Which wait it is, for claim_wait(). */
 	struct walk_state state;
+	__u64 innermost_tid;
 	__u64 nr_kernel_frames;
 	__u64 kernel_frames[MAX_WAIT_FRAMES];
 };

@@ -58,6 +58,7 @@ int list_waits(struct bpf_iter__task *context)
 	bpf_probe_read_kernel(user, sizeof(*user), saved);
 	__builtin_memset(&out->state, 0, sizeof(out->state));
 	start_walk_state(&out->state, task, saved, user);
+	out->innermost_tid = innermost_tid((const void *)address);
 	out->key = slot->key;
 	out->key.cpu = 0;
 	out->key.tag = facts_of_wait(address, present_kind(thread, task), saved, user).word;

@@ -18,6 +18,7 @@
 #  #ca_file: /etc/wick/ca.pem
 #  #cert_file: /etc/wick/client.pem
 #  #key_file: /etc/wick/client.key
+#  #ids: span                         # of a request; all needs Pyroscope 2.1
 #  #max_size: 2MiB                    # larger profiles are split
 #parca:
 #  url: http://localhost:7070
@@ -57,6 +58,8 @@
 # Settings that need a restart.
 
 #frequency: 19                        # samples a second on each CPU
+#request_labels: []                   # kept beside trace_id and span_id; or [all], or [none]
+#max_label_values: 100                # of one such label for a service in an hour
 #interval: 10s                        # the length of one profile
 #profile: cpu                         # or a list: [cpu, 'wall{service_name="api"}']
 #heap_sample: 128KiB                  # bytes allocated for each sample of a heap profile

@@ -105,6 +105,7 @@ struct clues {
 };
 
 unsigned binary_runtime(const struct binary *binary); /* enum runtime_kind */
+bool binary_has_go_labels(const struct binary *binary);
 void binary_copy_clues(const struct binary *binary, struct clues *out);
 uint64_t clues_get(const struct clues *clues, const char *name, uint64_t fallback);
 void clues_drop(struct clues *clues);

@@ -44,6 +44,20 @@ static int set_protocol(const struct flag *flag, const char *text, void *field)
 	return MIN(choice, 0);
 }
 
+static const char *const id_choices[] = { "none", "span", "all", NULL };
+
+static int set_ids(const struct flag *flag, const char *text, void *field)
+{
+	struct endpoint *endpoint = field;
+	int choice = flag_choose(flag, text, id_choices);
+	if (choice > IDS_NONE && endpoint->backend->limits.ids == IDS_NONE)
+		return flag_refuse(flag, "%s would make a series of each id; give none",
+				   endpoint->backend->title);
+	endpoint->has_ids = true;
+	endpoint->ids = MAX(choice, 0);
+	return MIN(choice, 0);
+}
+
 static int set_tenant(const struct flag *flag, const char *text, void *field)
 {
 	return set_checked(flag, text, field, endpoint_value_problem(text));
@@ -98,6 +112,7 @@ static const struct flag pattern[] = {
 	  AT(ca_file) },
 	{ "-cert-file", 0, "FILE", "A client certificate (PEM).", flag_set_text, AT(cert_file) },
 	{ "-key-file", 0, "FILE", "Its key (PEM).", flag_set_text, AT(key_file) },
+	{ "-ids", 0, "none|span|all", NULL, set_ids },
 	{ "-max-size", 0, "SIZE", "Split profiles that are larger, uncompressed.", flag_set_size,
 	  AT(max_part_bytes), 16 * KIB, 32 * MIB },
 };
@@ -124,6 +139,9 @@ struct flag *endpoint_flags_new(const struct backend *backend)
 				must_format("Push to this server, such as %s.", backend->example);
 		else if (pattern[i].set == set_protocol)
 			flags[i].help = describe_protocols(backend);
+		else if (pattern[i].set == set_ids)
+			flags[i].help = must_format("Send these of a request's ids (%s).",
+						    id_choices[backend->limits.ids]);
 		else
 			flags[i].help = must_strdup(pattern[i].help);
 	}

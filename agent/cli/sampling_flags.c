@@ -6,6 +6,8 @@
 #include "cli/flags.h"
 #include "cli/profile_flags.h"
 #include "collect/options.h"
+#include "context/entries.h"
+#include "profile/profile.h"
 #include "runtime/runtime.h"
 
 #define FIELD(name) offsetof(struct sampling_options, name)
@@ -71,6 +73,28 @@ static int set_runtimes(const struct flag *flag, const char *text, void *field)
 	return 0;
 }
 
+static int add_request_labels(const struct flag *flag, const char *text, void *field)
+{
+	struct context_options *options = field;
+	CLEANUP(memory_drop) char *list = must_strdup(text);
+	char *rest = list, *key = strtok_r(NULL, ", ", &rest);
+	if (!key)
+		return flag_refuse(flag, "the list is empty; give keys such as http.route, or none");
+	for (; key; key = strtok_r(NULL, ", ", &rest)) {
+		CLEANUP(buffer_drop) struct buffer name = { 0 };
+		context_label_name(key, strlen(key), &name);
+		if (strcmp(key, "none") == 0)
+			options->is_off = true;
+		else if (strcmp(key, "all") == 0)
+			options->allows_all = true;
+		else if (!label_is_request_id(name.data))
+			intern_add(&options->allowed, name.data, name.len);
+	}
+	if (options->is_off && (options->allows_all || intern_count(&options->allowed)))
+		return flag_refuse(flag, "none goes with no other key; leave it out, or them");
+	return 0;
+}
+
 static int set_table_memory(const struct flag *flag, const char *text, void *field)
 {
 	int err = flag_set_size(flag, text, field);
@@ -106,6 +130,12 @@ const struct flag sampling_flags[] = {
 	{ "runtimes", 0, "NAME[,NAME]...",
 	  "the languages whose frames are read: all (the default), none, or some", set_runtimes,
 	  FIELD(runtimes_off) },
+	{ "request-labels", 0, "KEY[,KEY]...",
+	  "keep these of a request's labels beside trace_id and span_id, or all;\nwith none, nothing that a process publishes is read",
+	  add_request_labels, FIELD(contexts) },
+	{ "max-label-values", 0, "N",
+	  "values of one such label for a service in an hour;\nmore go under \"other\" (default 100)",
+	  flag_set_count, FIELD(contexts.max_values), 1, 1000000 },
 	{ "max-depth", 0, "FRAMES", "user frames kept, from the leaf (default 512; up to 1000)",
 	  flag_set_count, FIELD(max_depth), 1, MAX_FRAMES },
 	{ "table-memory", 0, "SIZE",

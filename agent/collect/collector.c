@@ -32,6 +32,7 @@ struct collector {
 	struct library *library;
 	struct hot_chunks *chunks;
 	struct cgroups *cgroups;
+	struct request_labeler requests;
 	struct resolver_parts parts;
 	struct resolver *resolver;
 	struct thread_timer thread_timer;
@@ -61,6 +62,14 @@ static void receive_piece(void *context, const struct piece_record *record)
 {
 	struct collector *collector = context;
 	vm_table_receive_piece(collector->parts.vms, record);
+}
+
+static void receive_context(void *context, const struct context_record *record)
+{
+	struct collector *collector = context;
+	stack_store_add_context(&collector->stacks[record->header.round % 2], record->id,
+				&record->context);
+	publishers_receive(collector->parts.publishers, record);
 }
 
 static void receive_miss(void *context, const struct miss_record *record)
@@ -120,6 +129,7 @@ static void advance(struct collector *collector)
 	resolver_run(collector->resolver, overdue_ns);
 	hot_processes_sync(collector->parts.hot);
 	vm_table_sync(collector->parts.vms);
+	publishers_sync(collector->parts.publishers);
 	while (collector->nr_closed) {
 		struct window *window = collector->oldest;
 		/* Samples that wait for a slow file must not use up the time for all the others'
@@ -302,6 +312,10 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
 	err = err ? err : vm_table_new(loop, &vms, &parts->vms);
+	struct publishers_options publishers = { layout->publishers_fd, layout->max_processes,
+						 filter.control, progress };
+	if (!err && layout->settings.reads_contexts)
+		err = publishers_new(loop, &publishers, &parts->publishers);
 	err = err ? err : loop_watch_wakeups(loop, layout->ring_fd, &collector->on_records);
 	if (err)
 		return log_failure(err,
@@ -311,8 +325,10 @@ static int build_parts(struct collector *collector, struct collector_options *op
 			  &collector->cgroups);
 	if (err)
 		return err;
-	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice);
-	labeler_set_policy(parts->labeler, &options->policy);
+	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice,
+				     layout->settings.reads_contexts);
+	parts->requests = &collector->requests;
+	collector_set_policy(collector, &options->policy);
 	collector->chunks = hot_chunks_new(layout);
 	parts->hot = hot_processes_new(layout, collector->chunks);
 	parts->kernel = library_kernel(collector->library);
@@ -357,6 +373,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 	*collector = (struct collector){
 		.loop = loop,
 		.sampling = &options->sampling,
+		.requests = REQUEST_LABELER(&options->sampling.contexts),
 		.interval_ns = options->interval_ns,
 		.patience_ns = options->patience_ns ? options->patience_ns : DEFAULT_PATIENCE,
 		.deliver = options->deliver,
@@ -367,7 +384,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.progress_timer = { on_progress_timer, collector },
 	};
 	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup,
-					     receive_piece, collector };
+					     receive_piece, receive_context, collector };
 	int err = sampler_new(&options->sampling, listener, &collector->sampler);
 	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);
@@ -378,6 +395,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 
 void collector_set_policy(struct collector *collector, struct label_policy *policy)
 {
+	request_labeler_follow(&collector->requests, policy);
 	labeler_set_policy(collector->parts.labeler, policy);
 }
 
@@ -446,6 +464,8 @@ void collector_free(struct collector *collector)
 	}
 	hot_processes_free(collector->parts.hot);
 	vm_table_free(collector->parts.vms);
+	publishers_free(collector->parts.publishers);
+	request_labeler_drop(&collector->requests);
 	hot_chunks_free(collector->chunks);
 	labeler_free(collector->parts.labeler);
 	cgroups_free(collector->cgroups);

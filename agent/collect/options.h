@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/vec.h"
+#include "context/options.h"
 #include "labels/type_choice.h"
 
 #define DEFAULT_MAX_DEPTH 512
@@ -18,6 +19,7 @@ struct sampling_options {
 	bool frame_pointers_only;
 	uint32_t runtimes_off; /* A bit for each enum runtime_kind. */
 	bool cpu_label;
+	struct context_options contexts;
 	/* With no target, every process of our PID namespace and those below it. */
 	VEC(pid_t) pids;
 	VEC(const char *) cgroups;
@@ -42,6 +44,7 @@ static inline uint32_t sampling_types(const struct sampling_options *options)
 static inline void sampling_options_drop(struct sampling_options *options)
 {
 	type_choice_drop(&options->choice);
+	intern_drop(&options->contexts.allowed);
 	vec_free(&options->pids);
 	vec_free(&options->cgroups);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "collect/detour.h"
+#include "context/entries.h"
 
 #define MIN_QUEUE_SIZE (16 * MIB)
 #define MAX_KERNEL_FRAMES 128
@@ -17,12 +18,13 @@ struct pending {
 	struct count_value value;
 	struct raw_stack kernel, user;
 	const struct miss_record *miss;
+	const struct context *context;
 	struct process *process; /* From the first attempt. */
 	struct region *awaited;
 	struct detour *detour;
 	bool has_labels, has_files;
 	struct label_answer labels;
-	uint64_t storage[]; /* The frames and the miss. */
+	uint64_t storage[]; /* The frames, the miss and the context. */
 };
 
 struct resolver {
@@ -84,14 +86,17 @@ void resolver_add(struct resolver *resolver, struct window *window,
 	if (!user.frames)
 		miss = NULL;
 	size_t miss_size = miss ? sizeof(*miss) + miss->nr_pages * MISS_PAGE_SIZE : 0;
-	size_t size = sizeof(struct pending) + kernel_size + user_size + miss_size;
+	const struct context *context = stack_store_find_context(stacks, key->context);
+	size_t context_size = context ? context_length(context) : 0;
+	size_t size = sizeof(struct pending) + kernel_size + user_size + miss_size + context_size;
 
 	struct pending *pending = must_realloc(NULL, 1, size);
 	char *room = (char *)pending->storage;
 	kernel.frames = store_bytes(&room, kernel.frames, kernel_size);
 	user.frames = store_bytes(&room, user.frames, user_size);
 	miss = miss ? store_bytes(&room, miss, miss_size) : NULL;
-	*pending = (struct pending){ NULL, size, window, *key, *value, kernel, user, miss };
+	context = context ? store_bytes(&room, context, context_size) : NULL;
+	*pending = (struct pending){ NULL, size, window, *key, *value, kernel, user, miss, context };
 	*resolver->end = pending;
 	resolver->end = &pending->next;
 	resolver->queue_size += size;
@@ -133,9 +138,11 @@ static void notice_runtimes(const struct resolver *resolver, struct process *pro
 	const struct region *last = NULL;
 	for (size_t i = 0; i < placement->nr_frames; i++) {
 		struct region *region = placement->frames[i].region;
-		if (region && region != last)
-			vm_table_notice(resolver->parts.vms, process, region);
-		last = region ? region : last;
+		if (!region || region == last)
+			continue;
+		vm_table_notice(resolver->parts.vms, process, region);
+		publishers_notice(resolver->parts.publishers, process, region);
+		last = region;
 	}
 }
 
@@ -280,6 +287,20 @@ static size_t add_user_sites(struct window *window, const struct placement *plac
 	return placement->nr_frames;
 }
 
+static struct label_answer labels_with_request(const struct resolver *resolver,
+					       const struct pending *pending)
+{
+	struct label_answer labels = pending->labels;
+	if (!pending->context)
+		return labels;
+	CLEANUP(label_list_drop) struct label_list published = { 0 };
+	context_labels(pending->context, &pending->process->published.keys, &published);
+	labels.label_set = request_labeler_add(resolver->parts.requests, &published,
+					       pending->window->report.profile, labels.label_set,
+					       clock_now_ns());
+	return labels;
+}
+
 static void add_to_window(const struct resolver *resolver, const struct pending *pending)
 {
 	const struct placement *placement = &resolver->placement;
@@ -312,27 +333,35 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		sites[len++] = window_cut_site(window, end);
 	}
 
-	window_add(window, sites, len, pending->labels, &pending->key, value);
+	window_add(window, sites, len, labels_with_request(resolver, pending), &pending->key, value);
 	account->ends[end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
 }
 
-/* A process's name comes from /proc along with its mappings. */
+/* A process's name comes from /proc along with its mappings, or from its memory. */
+enum labeling resolver_label(const struct resolver_parts *parts, struct window *window,
+			     const struct label_request *request, struct label_answer *ret)
+{
+	if (request->key->user_stack != STACK_ID_KERNEL_THREAD && !request->is_last_chance) {
+		bool is_coming = labeler_may_look_into(parts->labeler, request->key->cgroup_id) &&
+				 publishers_prepare(parts->publishers, request->process) == -EAGAIN;
+		if (process_table_prepare(parts->processes, request->process, request->time_ns) ==
+			    -EAGAIN ||
+		    is_coming)
+			return LABELS_COMING;
+	}
+	return labeler_label(parts->labeler, request, &window->labels, window->report.profile, ret);
+}
+
 static enum labeling label_sample(struct resolver *resolver, struct pending *pending,
 				  bool is_last_chance)
 {
 	if (pending->has_labels)
 		return LABELED;
-	const struct resolver_parts *parts = &resolver->parts;
-	if (pending->key.user_stack != STACK_ID_KERNEL_THREAD && !is_last_chance &&
-	    process_table_prepare(parts->processes, pending->process, pending->value.last_ns) ==
-		    -EAGAIN)
-		return LABELS_COMING;
 	struct label_request request = { pending->process, &pending->key, pending->value.last_ns,
 					 is_last_chance };
-	struct window *window = pending->window;
-	enum labeling result = labeler_label(parts->labeler, &request, &window->labels,
-					     window->report.profile, &pending->labels);
+	enum labeling result =
+		resolver_label(&resolver->parts, pending->window, &request, &pending->labels);
 	pending->has_labels = result == LABELED;
 	return result;
 }

@@ -3,6 +3,8 @@
 #pragma once
 #include "collect/placement.h"
 #include "collect/window.h"
+#include "context/publishers.h"
+#include "context/request_labels.h"
 #include "process/table.h"
 
 struct resolver_parts {
@@ -11,6 +13,8 @@ struct resolver_parts {
 	struct labeler *labeler;
 	struct hot_processes *hot;
 	struct vm_table *vms;
+	struct publishers *publishers; /* NULL if contexts are not read. */
+	struct request_labeler *requests;
 	struct binary *kernel;
 	const struct settings *settings;
 };
@@ -30,5 +34,9 @@ void resolver_add(struct resolver *resolver, struct window *window,
  * @overdue_ns. The process table must have all events up to the newest sample.
  */
 void resolver_run(struct resolver *resolver, uint64_t overdue_ns);
+
+/* A target's labels; LABELS_COMING also while what its process says of itself is being read. */
+enum labeling resolver_label(const struct resolver_parts *parts, struct window *window,
+			     const struct label_request *request, struct label_answer *ret);
 
 struct table_use resolver_use(const struct resolver *resolver);

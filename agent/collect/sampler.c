@@ -95,6 +95,7 @@ static void plan_layout(const struct sampling_options *options, struct sampler_l
 		    KERNEL_FRAMES_LIMIT);
 	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
 	settings->frame_pointers_only = options->frame_pointers_only;
+	settings->reads_contexts = !options->contexts.is_off;
 	settings->wants_cpu = options->cpu_label;
 	settings->runtimes =
 		options->frame_pointers_only ? 0 : ALL_RUNTIMES & ~options->runtimes_off;
@@ -118,6 +119,7 @@ static void size_maps(struct sampler *sampler)
 		{ bpf->maps.dropped_processes, MAX_DROPPED_PROCESSES },
 		{ bpf->maps.hot_processes, layout->max_processes },
 		{ bpf->maps.runtimes, settings->runtimes ? layout->max_processes : 1 },
+		{ bpf->maps.publishers, settings->reads_contexts ? layout->max_processes : 1 },
 		{ bpf->maps.seen_code, settings->runtimes ? NR_SEEN_CODE / 2 : 1 },
 		{ bpf->maps.thread_notes, settings->runtimes ? NR_THREAD_NOTES : 1 },
 		{ bpf->maps.code_hints,
@@ -171,6 +173,8 @@ static int receive_record(void *context, void *data, size_t size)
 		listener->cgroup(listener->context, data);
 	else if (stack->header.type == RECORD_PIECE)
 		listener->piece(listener->context, data);
+	else if (stack->header.type == RECORD_CONTEXT)
+		listener->thread_context(listener->context, data);
 	else if (stack->header.type == RECORD_TRIGGER)
 		trigger_set_receive(&sampler->triggers, data);
 	else
@@ -203,6 +207,7 @@ static int connect_maps(struct sampler *sampler)
 	layout->ring_fd = bpf_map__fd(bpf->maps.records);
 	layout->processes_fd = bpf_map__fd(bpf->maps.hot_processes);
 	layout->runtimes_fd = bpf_map__fd(bpf->maps.runtimes);
+	layout->publishers_fd = bpf_map__fd(bpf->maps.publishers);
 	layout->chunk_places_fd = bpf_map__fd(bpf->maps.chunk_places);
 	layout->chunk_cells_fd = bpf_map__fd(bpf->maps.chunk_cells);
 	LIBBPF_OPTS(bpf_test_run_opts, run);

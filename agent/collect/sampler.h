@@ -12,13 +12,14 @@ struct sampler_listener {
 	void (*miss)(void *context, const struct miss_record *record);
 	void (*cgroup)(void *context, const struct cgroup_record *record);
 	void (*piece)(void *context, const struct piece_record *record);
+	void (*thread_context)(void *context, const struct context_record *record);
 	void *context;
 };
 
 struct sampler_layout {
 	int program_fd; /* For the CPUs' perf events; negative if CPU time is not sampled. */
 	int ring_fd;	/* Readable when the kernel wants records to be consumed. */
-	int processes_fd, runtimes_fd, chunk_places_fd, chunk_cells_fd;
+	int processes_fd, runtimes_fd, publishers_fd, chunk_places_fd, chunk_cells_fd;
 	uint32_t max_counts, max_processes, max_chunks, nr_cells, nr_cpus;
 	uint64_t own_cgroup_id;
 	uint64_t rate; /* Samples a second on all CPUs that the tables are sized for. */

@@ -28,6 +28,26 @@ struct raw_stack stack_store_find(const struct stack_store *store, uint64_t id)
 				   record->end, record->runtime };
 }
 
+void stack_store_add_context(struct stack_store *store, uint64_t id, const struct context *context)
+{
+	const uint64_t key[2] = { id };
+	if (store->records.len > MAX_STORE_SIZE ||
+	    intern_add(&store->ids, key, sizeof(key)) < store->offsets.len)
+		return;
+	vec_push(&store->offsets, store->records.len);
+	buffer_append(&store->records, context, context_length(context));
+	buffer_append(&store->records, &(uint64_t){ 0 }, -context_length(context) % 8);
+}
+
+const struct context *stack_store_find_context(const struct stack_store *store, uint64_t id)
+{
+	const uint64_t key[2] = { id };
+	uint32_t position;
+	if (!id || !intern_find(&store->ids, key, sizeof(key), &position))
+		return NULL;
+	return (const void *)(store->records.data + store->offsets.items[position]);
+}
+
 void stack_store_drop(struct stack_store *store)
 {
 	intern_drop(&store->ids);

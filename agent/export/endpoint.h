@@ -12,6 +12,8 @@ struct endpoint {
 	VEC(char *) headers; /* "Name: value"; owned, unlike the other strings. */
 	const char *header_file;
 	const char *ca_file, *cert_file, *key_file;
+	bool has_ids; /* Or the backend's own choice holds. */
+	enum sent_ids ids;
 	uint64_t max_part_bytes;
 };
 

@@ -57,7 +57,7 @@ static bool is_sent(const struct label_rules *rules, const char *name)
 	VEC_EACH(wanted, &rules->per_process)
 		if (strcmp(*wanted, name) == 0)
 			return true;
-	return !label_is_per_process(name);
+	return !label_is_per_process(name) && !label_is_request_id(name);
 }
 
 static bool has_label(const struct series *series, const char *name)

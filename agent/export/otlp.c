@@ -122,6 +122,26 @@ static void encode_stacks(const struct profile *profile, struct buffer *out)
 	}
 }
 
+static ProtobufCBinaryData id_bytes(const char *digits, uint8_t *out)
+{
+	size_t len = 0;
+	for (; digits[0] && digits[1]; digits += 2)
+		out[len++] = strtoul((char[]){ digits[0], digits[1], 0 }, NULL, 16);
+	return (ProtobufCBinaryData){ len, out };
+}
+
+/* A part's label sets hold only ids, and set 0 none, so each is the link of the same number. */
+static void encode_links(const struct profile *profile, struct buffer *out)
+{
+	for (uint32_t id = 1; id < intern_count(&profile->label_sets); id++) {
+		uint8_t trace_id[16], span_id[8];
+		Otlp__Link wire = OTLP__LINK__INIT;
+		wire.trace_id = id_bytes(profile_label(profile, id, LABEL_TRACE_ID), trace_id);
+		wire.span_id = id_bytes(profile_label(profile, id, LABEL_SPAN_ID), span_id);
+		protobuf_append_field(out, FIELD_LINK, &wire.base);
+	}
+}
+
 static void encode_dictionary(struct profile *profile, struct buffer *out)
 {
 	encode_empty_entries(out);
@@ -129,6 +149,7 @@ static void encode_dictionary(struct profile *profile, struct buffer *out)
 	encode_functions(profile, out);
 	encode_locations(profile, out);
 	encode_stacks(profile, out);
+	encode_links(profile, out);
 	CLEANUP(vec_drop) VEC(char *) strings = { 0 };
 	for (uint32_t id = 1; id < intern_count(&profile->strings); id++)
 		vec_push(&strings, (char *)profile_string(profile, id));
@@ -160,6 +181,7 @@ static void encode_profile(const struct profile *profile, struct buffer *out)
 	for (uint32_t id = 0; id < profile_nr_samples(profile); id++) {
 		Otlp__Sample sample = OTLP__SAMPLE__INIT;
 		sample.stack = (int32_t)profile_sample(profile, id).stack + 1;
+		sample.link = (int32_t)profile_sample(profile, id).label_set;
 		sample.n_values = 1;
 		sample.values = (int64_t *)profile_values(profile, id);
 		protobuf_append_field(out, FIELD_SAMPLE, &sample.base);
@@ -255,7 +277,7 @@ const struct backend otlp_backend = {
 			{ 0 },
 		},
 	/* Pyroscope's, which are the tightest among the receivers. */
-	.limits = { 16000, MIB },
+	.limits = { 16000, MIB, IDS_ALL },
 	.max_age_ns = HOUR,
 	.encode = encode,
 	.decode = otlp_decode,

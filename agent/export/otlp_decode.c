@@ -5,6 +5,8 @@
 #include <otlp.pb-c.h>
 #include <string.h>
 
+#include "base/text.h"
+
 struct reader {
 	Otlp__Dictionary *tables;
 	struct profile *profile;
@@ -72,6 +74,27 @@ static void read_stack(struct reader *reader, const Otlp__Stack *wire)
 	profile_add_stack(reader->profile, stack, wire->n_locations);
 }
 
+static void read_id(struct reader *reader, const char *name, ProtobufCBinaryData bytes,
+		    struct label *labels, size_t *len)
+{
+	char digits[33];
+	reader->bad |= bytes.len > sizeof(digits) / 2;
+	if (!bytes.len || reader->bad)
+		return;
+	labels[*len].key = profile_add_string(reader->profile, name);
+	labels[(*len)++].value =
+		profile_add_string(reader->profile, text_hex(digits, bytes.data, bytes.len));
+}
+
+static void read_link(struct reader *reader, const Otlp__Link *wire)
+{
+	struct label labels[2];
+	size_t len = 0;
+	read_id(reader, LABEL_TRACE_ID, wire->trace_id, labels, &len);
+	read_id(reader, LABEL_SPAN_ID, wire->span_id, labels, &len);
+	profile_add_label_set(reader->profile, labels, len);
+}
+
 static void read_tables(struct reader *reader)
 {
 	const Otlp__Dictionary *tables = reader->tables;
@@ -85,6 +108,8 @@ static void read_tables(struct reader *reader)
 		read_location(reader, tables->location_table[i]);
 	for (size_t i = 1; i < tables->n_stack_table; i++)
 		read_stack(reader, tables->stack_table[i]);
+	for (size_t i = 0; i < tables->n_link_table; i++)
+		read_link(reader, tables->link_table[i]);
 }
 
 static bool read_profile(struct reader *reader, const Otlp__Profile *wire)
@@ -99,13 +124,13 @@ static bool read_profile(struct reader *reader, const Otlp__Profile *wire)
 	profile->period = wire->period;
 	profile->time_ns = wire->time_unix_nano;
 	profile->duration_ns = wire->duration_nano;
-	uint32_t no_labels = profile_add_label_set(profile, NULL, 0);
 	for (size_t i = 0; i < wire->n_samples; i++) {
 		const Otlp__Sample *sample = wire->samples[i];
 		if (sample->n_values != 1)
 			return false;
 		uint32_t stack = id_in(reader, &profile->stacks, sample->stack - 1LL);
-		profile_add_sample(profile, (struct sample){ stack, no_labels }, sample->values);
+		uint32_t ids = id_in(reader, &profile->label_sets, sample->link);
+		profile_add_sample(profile, (struct sample){ stack, ids }, sample->values);
 	}
 	return !reader->bad;
 }

@@ -78,8 +78,9 @@ const struct backend pyroscope_backend = {
 			{ "inuse_space", "memory" },
 			{ 0 },
 		},
-	/* A profile above the server's burst of 2 MiB would be throttled for ever. */
-	.limits = { 16000, MIB },
+	/* A profile above the server's burst of 2 MiB would be throttled for ever. Before
+	 * version 2.1 it makes a series of each trace id. */
+	.limits = { 16000, MIB, IDS_SPAN },
 	.max_age_ns = HOUR,
 	.encode = encode,
 	.decode = decode,

@@ -275,6 +275,7 @@ static void adopt_successor(struct sender *sender)
 	if (moved)
 		sender->failures = sender->resume_ns = 0;
 	sender->replay_ns = MIN(sender->replay_ns, clock_now_ns() + successor->delay_ns);
+	sender->limits.ids = successor->limits.ids;
 	sender->endpoint = successor->endpoint;
 	sender->delay_ns = successor->delay_ns;
 	sender->max_flights = 1;
@@ -351,6 +352,8 @@ int sender_prepare(const struct export_options *options, const struct endpoint *
 	struct sender *sender = NEW(struct sender);
 	*sender = (struct sender){ options,	 endpoint,	   backend->name,
 				   .http = http, .max_flights = 1, .limits = backend->limits };
+	if (endpoint->has_ids)
+		sender->limits.ids = endpoint->ids;
 	if (endpoint->max_part_bytes)
 		sender->limits.bytes = endpoint->max_part_bytes;
 	if (options->data_dir && options->spool_bytes)

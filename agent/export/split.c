@@ -71,10 +71,27 @@ static void group_samples(struct splitter *splitter)
 	}
 }
 
+static uint32_t copy_ids(const struct splitter *splitter, uint32_t label_set, struct profile *target)
+{
+	static const char *const names[] = { LABEL_SPAN_ID, LABEL_TRACE_ID };
+	struct label ids[ARRAY_LEN(names)];
+	size_t len = 0;
+	/* To every backend, a trace's id is of use only beside a span's. */
+	for (; len < MIN(splitter->limits.ids, ARRAY_LEN(names)); len++) {
+		const char *value = profile_label(splitter->window, label_set, names[len]);
+		if (!request_id_is_well_formed(names[len], value))
+			break;
+		ids[len].key = profile_add_string(target, names[len]);
+		ids[len].value = profile_add_string(target, value);
+	}
+	return len ? profile_add_label_set(target, ids, len) : 0;
+}
+
 static void add_sample(struct splitter *splitter, uint32_t id, struct profile *target)
 {
 	struct sample source = profile_sample(splitter->window, id);
 	struct sample sample = { .stack = copy_stack(splitter->copier, source.stack) };
+	sample.label_set = copy_ids(splitter, source.label_set, target);
 	profile_add_sample(target, sample, profile_values(splitter->window, id) + splitter->type);
 }
 
@@ -97,7 +114,8 @@ static uint64_t encoded_size_bound(const struct profile *profile)
 	return profile->strings.bytes.len + 3ULL * intern_count(&profile->strings) +
 	       2 * (profile->functions.bytes.len + profile->mappings.bytes.len) +
 	       profile->locations.bytes.len * 3 / 2 + profile->stacks.bytes.len * 3 / 4 +
-	       24ULL * profile_nr_samples(profile);
+	       (intern_count(&profile->label_sets) > 1 ? 48ULL : 24ULL) * profile_nr_samples(profile) +
+	       32ULL * (intern_count(&profile->label_sets) - 1);
 }
 
 static bool is_full(const struct splitter *splitter, const struct profile *profile)

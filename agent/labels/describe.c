@@ -29,8 +29,8 @@ static void offer_copy(struct label_list *labels, const char *name, const char *
 static void choose_service_name(struct label_list *labels)
 {
 	static const char *const sources[] = {
-		META_POD("annotation_wick_service_name"),
-		META_DOCKER("label_wick_service_name"),
+		LABEL_POD_SERVICE,
+		LABEL_DOCKER_SERVICE,
 		META_POD("label_app_kubernetes_io_name"),
 		LABEL_WORKLOAD,
 		LABEL_CONTAINER,

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "labels/label_set.h"
 #include "labels/process_labels.h"
 #include "labels/series_cap.h"
 
@@ -16,7 +17,8 @@ struct question {
 	struct process_id process;
 	uint64_t cgroup_id, workload_version, policy_version;
 	char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
-	uint32_t cpu, is_kernel;
+	uint32_t cpu;
+	uint16_t is_kernel, renamings;
 };
 
 struct dropped_process {
@@ -28,6 +30,7 @@ struct labeler {
 	struct cgroups *cgroups;
 	struct kernel_filter filter;
 	const struct type_choice *choice;
+	bool takes_published_names;
 	struct label_policy policy;
 	uint64_t policy_version;
 	struct series_cap cap;
@@ -41,10 +44,10 @@ void label_memo_drop(struct label_memo *memo)
 }
 
 struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter,
-			    const struct type_choice *choice)
+			    const struct type_choice *choice, bool takes_published_names)
 {
 	struct labeler *labeler = NEW(struct labeler);
-	*labeler = (struct labeler){ cgroups, filter, choice, .cap = SERIES_CAP_NONE };
+	*labeler = (struct labeler){ cgroups, filter, choice, takes_published_names, .cap = SERIES_CAP_NONE };
 	return labeler;
 }
 
@@ -82,7 +85,8 @@ static bool still_holds(const struct labeler *labeler, const struct dropped_proc
 	const struct sampled_cgroup *cgroup =
 		cgroups_find(labeler->cgroups, question->cgroup_id, 0);
 	return cgroup && workload_version(cgroup->workload) == question->workload_version &&
-	       labeler->policy_version == question->policy_version && !dropped->process->ended_ns;
+	       labeler->policy_version == question->policy_version && !dropped->process->ended_ns &&
+	       (uint16_t)dropped->process->published.renamings == question->renamings;
 }
 
 void labeler_review(struct labeler *labeler)
@@ -169,6 +173,25 @@ static bool names_its_service(const struct sampled_cgroup *cgroup)
 	       *label_list_get(workload_labels(cgroup->workload), LABEL_SERVICE);
 }
 
+/* What a process calls itself gives way only to a name that was chosen for wick. */
+static bool may_name_itself(const struct labeler *labeler, const struct sampled_cgroup *cgroup)
+{
+	if (!labeler->takes_published_names || !cgroup)
+		return labeler->takes_published_names;
+	const struct label_list *labels = workload_labels(cgroup->workload);
+	return !*label_list_get(labels, LABEL_POD_SERVICE) &&
+	       !*label_list_get(labels, LABEL_DOCKER_SERVICE);
+}
+
+bool labeler_may_look_into(const struct labeler *labeler, uint64_t cgroup_id)
+{
+	if (labeler->policy.pods == PODS_ALL)
+		return true;
+	const struct sampled_cgroup *cgroup = cgroups_find(labeler->cgroups, cgroup_id, 0);
+	return cgroup && !filter_must_wait(&labeler->policy, cgroup->workload) &&
+	       pod_is_wanted(labeler->policy.pods, workload_labels(cgroup->workload));
+}
+
 static void take_workload_labels(const struct labeler *labeler, const struct sampled_cgroup *cgroup,
 				 struct label_list *labels)
 {
@@ -207,7 +230,8 @@ static void drop_alike(struct labeler *labeler, struct sampled_cgroup *cgroup,
 	if (filter_reads(policy, LABEL_THREAD) ||
 	    (question->cpu && filter_reads(policy, LABEL_CPU)))
 		return;
-	bool goes_by_program = question->is_kernel || !names_its_service(cgroup);
+	bool goes_by_program = question->is_kernel || !names_its_service(cgroup) ||
+			       may_name_itself(labeler, cgroup);
 	if (filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
 	    (goes_by_program && filter_reads(policy, LABEL_SERVICE)))
 		drop_process(labeler, request, question, 0);
@@ -238,16 +262,6 @@ static void drop_other_types(struct labeler *labeler, const struct label_request
 		drop_process(labeler, request, question, counted_types(types));
 }
 
-static uint32_t add_label_set(struct profile *profile, const struct label_list *labels)
-{
-	CLEANUP(vec_drop) VEC(struct label) set = { 0 };
-	VEC_EACH(label, labels) {
-		uint32_t key = profile_add_string(profile, label->name);
-		vec_push(&set, { key, profile_add_string(profile, label->value) });
-	}
-	return profile_add_label_set(profile, set.items, set.len);
-}
-
 static struct label_answer answer(struct labeler *labeler, const struct label_request *request,
 				  const struct question *question, struct sampled_cgroup *cgroup,
 				  struct profile *profile)
@@ -260,6 +274,8 @@ static struct label_answer answer(struct labeler *labeler, const struct label_re
 	CLEANUP(label_list_drop) struct label_list labels = { 0 };
 	if (cgroup)
 		take_workload_labels(labeler, cgroup, &labels);
+	if (request->process->published.service && may_name_itself(labeler, cgroup))
+		label_list_set(&labels, LABEL_SERVICE, request->process->published.service);
 	process_labels_set(&labels, request->process, request->key);
 	if (!relabel_apply(policy->rules, &labels) || !selector_matches(policy->match, &labels)) {
 		if (cgroup)
@@ -275,7 +291,7 @@ static struct label_answer answer(struct labeler *labeler, const struct label_re
 		if (is_internal(labels.items[i].name))
 			label_list_set(&labels, labels.items[i].name, "");
 	series_cap_apply(&labeler->cap, &labels, clock_now_ns());
-	return (struct label_answer){ add_label_set(profile, &labels), types };
+	return (struct label_answer){ label_list_to_set(&labels, profile), types };
 }
 
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,
@@ -295,6 +311,7 @@ enum labeling labeler_label(struct labeler *labeler, const struct label_request 
 		.workload_version = cgroup ? workload_version(cgroup->workload) : 0,
 		.policy_version = labeler->policy_version,
 		.cpu = key->cpu,
+		.renamings = request->process->published.renamings,
 		.is_kernel = key->user_stack == STACK_ID_KERNEL_THREAD,
 	};
 	memcpy(question.process_name, key->process_name, THREAD_NAME_SIZE);

@@ -37,13 +37,15 @@ struct labeler;
 
 /* Borrows @choice. */
 struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter,
-			    const struct type_choice *choice);
+			    const struct type_choice *choice, bool takes_published_names);
 void labeler_free(struct labeler *labeler);
 
 /* Takes @policy over, and leaves it empty. */
 void labeler_set_policy(struct labeler *labeler, struct label_policy *policy);
 
 bool labeler_keeps_all(const struct labeler *labeler);
+/* False for a pod that has, or may yet turn out to have, asked to be left alone. */
+bool labeler_may_look_into(const struct labeler *labeler, uint64_t cgroup_id);
 
 /* Nothing is added to @profile unless the answer is LABELED. */
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,

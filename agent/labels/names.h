@@ -24,3 +24,5 @@
 #define META_DOCKER(name) "__meta_docker_container_" name
 /* The pod's annotation wick/profile: "true", "false" or absent. */
 #define LABEL_POD_WISH META_POD("annotation_wick_profile")
+#define LABEL_POD_SERVICE META_POD("annotation_wick_service_name")
+#define LABEL_DOCKER_SERVICE META_DOCKER("label_wick_service_name")

@@ -1,5 +1,6 @@
 /* Holds the number of series to a limit, however many programs and pods come and go. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/hashmap.h"
@@ -14,6 +15,14 @@ struct series_cap {
 };
 
 #define SERIES_CAP_NONE ((struct series_cap){ .seen = HASHMAP_OF(uint64_t) })
+
+/* Leaves out the per-process labels. */
+uint64_t series_hash(const struct label_list *labels);
+bool series_cap_has_room(const struct series_cap *cap, uint64_t hash);
+/* Notes a sample of a series, unless that is new and past the limit. */
+bool series_cap_admit(struct series_cap *cap, uint64_t hash, uint64_t now);
+/* Forgets the series that a backend no longer counts as active. */
+void series_cap_expire(struct series_cap *cap, uint64_t now);
 
 /* Past the limit a new series keeps only its per-process labels, under OVERFLOW_SERVICE. */
 void series_cap_apply(struct series_cap *cap, struct label_list *labels, uint64_t now);

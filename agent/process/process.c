@@ -21,6 +21,8 @@ void process_release(struct process *process)
 	while (process && !--process->references) {
 		struct process *earlier = process->earlier;
 		address_space_drop(&process->space);
+		free(process->published.service);
+		buffer_drop(&process->published.keys);
 		free(process);
 		process = earlier;
 	}

@@ -1,5 +1,6 @@
 /* One program in one process: from fork or exec to the next exec or the end. */
 #pragma once
+#include "base/buffer.h"
 #include "bpf/records.h"
 #include "process/address_space.h"
 
@@ -14,7 +15,15 @@ struct process {
 
 	char invoked_as[THREAD_NAME_SIZE]; /* Empty if it is not known. */
 
+	/* From its OpenTelemetry process context. */
+	struct {
+		char *service; /* Or NULL. */
+		uint32_t renamings;
+		struct buffer keys; /* Of its threads' attributes, each ended by a NUL. */
+	} published;
+
 	struct address_space space;
+	uint32_t files_mapped; /* Counts up with each. */
 	/* From this time on its mappings are in doubt until /proc has been read; 0 if they are not.
 	 */
 	uint64_t doubted_from_ns;

@@ -85,12 +85,13 @@ static bool take_number(const char **text, int base, char separator, uint64_t *r
 	return true;
 }
 
-bool procfs_parse_code_line(const char *line, struct mapping_facts *ret)
+static bool parse_line(const char *line, struct mapping_facts *ret, bool *ret_is_code)
 {
 	struct mapping_facts facts = { 0 };
 	if (!take_number(&line, 16, '-', &facts.start) ||
-	    !take_number(&line, 16, ' ', &facts.end) || strnlen(line, 5) < 5 || line[2] != 'x')
+	    !take_number(&line, 16, ' ', &facts.end) || strnlen(line, 5) < 5)
 		return false;
+	*ret_is_code = line[2] == 'x';
 	facts.is_shared = line[3] == 's';
 	line += strlen("r-xp ");
 	uint64_t device_major, device_minor;
@@ -105,11 +106,38 @@ bool procfs_parse_code_line(const char *line, struct mapping_facts *ret)
 	return facts.start < facts.end;
 }
 
-static int read_task_code_lines(pid_t task, struct buffer *out)
+bool procfs_parse_code_line(const char *line, struct mapping_facts *ret)
+{
+	bool is_code;
+	return parse_line(line, ret, &is_code) && is_code;
+}
+
+static FILE *open_maps(pid_t task)
 {
 	char path[48];
 	(void)snprintf(path, sizeof(path), "/proc/%d/maps", task);
-	CLEANUP(stream_drop) FILE *maps = fopen(path, "re");
+	return fopen(path, "re");
+}
+
+int procfs_each_mapping(pid_t pid, visit_mapping_fn *visit, void *context)
+{
+	CLEANUP(stream_drop) FILE *maps = open_maps(pid);
+	if (!maps)
+		return -errno;
+	CLEANUP(memory_drop) char *line = NULL;
+	for (size_t cap = 0; getline(&line, &cap, maps) > 0;) {
+		struct mapping_facts facts;
+		bool is_code;
+		line[strcspn(line, "\n")] = '\0';
+		if (parse_line(line, &facts, &is_code))
+			visit(context, &facts, is_code);
+	}
+	return 0;
+}
+
+static int read_task_code_lines(pid_t task, struct buffer *out)
+{
+	CLEANUP(stream_drop) FILE *maps = open_maps(task);
 	if (!maps)
 		return -errno;
 	CLEANUP(memory_drop) char *line = NULL;

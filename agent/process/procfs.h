@@ -31,6 +31,10 @@ void procfs_undo_renaming(pid_t pid, char name[THREAD_NAME_SIZE]);
  */
 int procfs_read_code_lines(pid_t pid, struct buffer *out);
 
+/* Every mapping, of data too. The path is valid during the call only. */
+typedef void visit_mapping_fn(void *context, const struct mapping_facts *facts, bool is_code);
+int procfs_each_mapping(pid_t pid, visit_mapping_fn *visit, void *context);
+
 /* False unless @line is an executable mapping. The path points into @line. */
 bool procfs_parse_code_line(const char *line, struct mapping_facts *ret);
 

@@ -141,6 +141,7 @@ void process_table_map(struct process_table *table, pid_t pid, const struct mapp
 	struct process *process = newest(table, pid);
 	if (!process)
 		return;
+	process->files_mapped += facts->inode != 0;
 	address_space_map(&process->space, region_new(&table->files, facts, time_ns, time_ns));
 	if (address_space_is_cluttered(&process->space))
 		process_table_recheck(table, process);

@@ -15,6 +15,18 @@ bool label_is_per_process(const char *name)
 	return false;
 }
 
+bool label_is_request_id(const char *name)
+{
+	return strcmp(name, LABEL_TRACE_ID) == 0 || strcmp(name, LABEL_SPAN_ID) == 0;
+}
+
+bool request_id_is_well_formed(const char *name, const char *value)
+{
+	size_t len = strspn(value, "0123456789abcdefABCDEF");
+	return !value[len] && len == (strcmp(name, LABEL_TRACE_ID) == 0 ? 32 : 16) &&
+	       value[strspn(value, "0")];
+}
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = NEW(struct profile);

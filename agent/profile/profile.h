@@ -32,6 +32,13 @@
 #define LABEL_STATE "state"
 #define STATE_RUNNING "running"
 
+/* Of the request that a thread worked for. They never make a series. */
+#define LABEL_TRACE_ID "trace_id"
+#define LABEL_SPAN_ID "span_id"
+bool label_is_request_id(const char *name);
+/* Whether it is as backends want it: 32 or 16 hexadecimal digits, not all of them zero. */
+bool request_id_is_well_formed(const char *name, const char *value);
+
 /* Those that change with every process, thread or CPU. Ends with NULL. */
 extern const char *const per_process_labels[];
 bool label_is_per_process(const char *name);

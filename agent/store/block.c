@@ -4,7 +4,7 @@
 #include "store/packing.h"
 
 #define DAY (24 * HOUR)
-#define TRACE_LABELS "trace_id", "span_id"
+#define TRACE_LABELS LABEL_TRACE_ID, LABEL_SPAN_ID
 
 const struct level levels[NR_LEVELS] = {
 	{ 0, HOUR, 3 * HOUR, (const char *const[]){ NULL } },

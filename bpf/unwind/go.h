@@ -2,23 +2,10 @@
 /* Gets from a Go thread's own stack to the goroutine that it works for. */
 #pragma once
 #include "bpf/unwind/frame_pointer.h"
-
-/* Offsets in the runtime's g and m, the same since Go 1.18. */
-#define GO_G_STACK_LOW 0
-#define GO_G_STACK_HIGH 8
-#define GO_G_M 48
-#define GO_G_SAVED_SP 56
-#define GO_G_SAVED_PC 64
-#define GO_M_G0 0
-/* These two were 8 further on before Go 1.25, whose saved context is a word shorter. */
-#define GO_G_SAVED_LINK 88
-#define GO_M_CURRENT_G 184
+#include "bpf/unwind/go_layout.h"
 
 /* Where the frame of runtime.cgocallback keeps the stack pointer of the callback before it. */
 #define GO_CALLBACK_OUTER_SP (ARCH_ARM64 ? 16 : 0)
-
-/* Where an executable usually keeps g, from the thread pointer. */
-#define GO_TLS_G (ARCH_ARM64 ? 16 : -8)
 
 /* The m of @g, or 0 if @g is no goroutine. */
 WALK_FUNCTION __u64 go_thread_of(walk_slot slot, __u64 g)

@@ -4,6 +4,7 @@
 #define MAX_SEGMENTS 1024
 
 static void (*const inspectors[])(struct inspection *inspection) = {
+	inspect_go_labels,
 	inspect_python,
 	inspect_v8,
 	inspect_hotspot,

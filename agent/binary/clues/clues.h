@@ -12,6 +12,7 @@ struct inspection {
 	const struct unwind_table *unwind;
 	struct index_writer *writer;
 	enum runtime_kind runtime; /* An inspector sets it if the file is a runtime. */
+	bool has_go_labels;
 	VEC(struct index_clue) clues;
 };
 
@@ -29,6 +30,7 @@ GElf_Sym inspection_export(const struct inspection *inspection, const char *name
 /* What the file has at an ELF address, up to the end of its segment. */
 struct cursor inspection_bytes(const struct inspection *inspection, uint64_t address);
 
+void inspect_go_labels(struct inspection *inspection);
 void inspect_python(struct inspection *inspection);
 void inspect_hotspot(struct inspection *inspection);
 void inspect_v8(struct inspection *inspection);

@@ -10,6 +10,12 @@ unsigned binary_runtime(const struct binary *binary)
 							      : 0;
 }
 
+bool binary_has_go_labels(const struct binary *binary)
+{
+	return binary->state == BINARY_READY && binary->index &&
+	       binary->index->index.facts.has_go_labels;
+}
+
 void binary_copy_clues(const struct binary *binary, struct clues *out)
 {
 	const struct index *index = index_to_read(binary->index);

@@ -204,6 +204,7 @@ const char *task_index_elf(const struct indexer_request *request, struct index_w
 		job.inspection = (struct inspection){ &job.file, &job.unwind, writer };
 		inspect_file(&job.inspection);
 		job.facts.runtime = job.inspection.runtime;
+		job.facts.has_go_labels = job.inspection.has_go_labels;
 		elf_file_shed(&job.file);
 	}
 	read_symbols(&job, request);

@@ -60,6 +60,7 @@ struct index_facts {
 	uint32_t debug_link_crc;
 	string_ref problem; /* What was left out, and why. */
 	uint32_t runtime;   /* enum runtime_kind */
+	uint32_t has_go_labels, unused;
 };
 
 struct index_clue {

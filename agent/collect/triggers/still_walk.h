@@ -24,8 +24,14 @@ struct still_process {
 struct still_stack {
 	uint64_t wanted; /* The walk stopped for want of the code at this address; else zero. */
 	struct stack_record record;
+	uint32_t context_length; /* Of the thread's context, which follows the frames; or zero. */
 	struct frame frames[];
 };
+
+static inline struct context *still_stack_context(const struct still_stack *stack)
+{
+	return (struct context *)&stack->frames[stack->record.nr_frames];
+}
 
 /* The caller frees the result. */
 struct still_stack *still_walk(const struct still_process *process, const struct walk_state *start);

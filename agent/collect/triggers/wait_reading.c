@@ -1,6 +1,8 @@
 #include "collect/triggers/wait_reading.h"
 
+#include "bpf/unwind/arch.h"
 #include "collect/hot_chunks.h"
+#include "context/still_context.h"
 
 /* Threads share most of their code, so a few that lack some speak for the rest. */
 #define MAX_STOPPED_WALKS 8
@@ -12,6 +14,21 @@ static bool is_finished(const struct read_thread *thread)
 	return thread->stack && !thread->stack->wanted;
 }
 
+/* Like the stack, it counts only if the thread turns out not to have moved. */
+static void append_context(const struct wait_reading *reading, struct read_thread *thread)
+{
+	const struct walk_state *state = &thread->listed.state;
+	struct context_thread place = { state->thread_pointer, state->registers[REG_GO_G],
+					thread->listed.innermost_tid };
+	struct context context;
+	still_context_read(&(struct target_memory){ reading->copy.pid }, &reading->publisher, &place,
+			   &context);
+	thread->stack->context_length = context.size ? context_length(&context) : 0;
+	size_t start = (char *)still_stack_context(thread->stack) - (char *)thread->stack;
+	thread->stack = must_realloc(thread->stack, 1, start + thread->stack->context_length);
+	memcpy(still_stack_context(thread->stack), &context, thread->stack->context_length);
+}
+
 static void walk_threads(struct job *job)
 {
 	struct wait_reading *reading = CONTAINER_OF(job, struct wait_reading, job);
@@ -21,6 +38,7 @@ static void walk_threads(struct job *job)
 			continue;
 		free(thread->stack);
 		thread->stack = still_walk(&reading->copy, &thread->listed.state);
+		append_context(reading, thread);
 		if (thread->stack->wanted && ++nr_stopped == MAX_STOPPED_WALKS)
 			return;
 	}
@@ -76,8 +94,10 @@ static bool supply_code(struct wait_reading *reading, const struct resolver_part
 		code.start = address - MIN(address - region->start, address - chunk_start);
 		code.end = MIN(region->end, chunk_start + CHUNK_SPAN);
 		code.first.code_address -= code.first.code_address ? address - code.start : 0;
-		if (code.verdict == WALK_GOES_ON)
+		if (code.verdict == WALK_GOES_ON) {
 			vm_table_notice(parts->vms, reading->process, region);
+			publishers_notice(parts->publishers, reading->process, region);
+		}
 	}
 	size_t size = code.first.nr_cells * sizeof(*code.first.cells);
 	if (code.first.cells)
@@ -112,5 +132,6 @@ int wait_reading_prepare(struct wait_reading *reading, const struct resolver_par
 	}
 	if (!has_work || reading->copy.code.len > MAX_COPIED_CODE)
 		return -EALREADY;
+	reading->publisher = publishers_info(parts->publishers, reading->process);
 	return is_ready && supply_runtime(reading, parts) ? 0 : -EAGAIN;
 }

@@ -18,6 +18,7 @@ struct wait_reading {
 	void *owner;
 	struct process *process;
 	struct still_process copy;
+	struct publisher_info publisher;
 	VEC(struct read_thread) threads;
 	bool lacks_runtime; /* It has one that is still starting, so a later walk may find more. */
 	bool is_running;    /* Its owner's: a worker has it. */

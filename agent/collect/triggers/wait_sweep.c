@@ -18,6 +18,7 @@
 #define RETRY_INTERVAL (10 * MILLISECOND)
 #define KERNEL_STACK FIRST_STACK_ID
 #define USER_STACK (FIRST_STACK_ID + 1)
+#define CONTEXT 1
 
 struct wait_id {
 	uint64_t task, left_ns;
@@ -150,6 +151,9 @@ static void count_thread(const struct wait_sweep *sweep, const struct waiting_th
 	struct count_key key = thread->key;
 	key.tag = facts_of(sweep, thread).word;
 	key.kernel_stack = KERNEL_STACK;
+	key.context = stack->context_length ? CONTEXT : 0;
+	if (key.context)
+		stack_store_add_context(&store, key.context, still_stack_context(stack));
 	key.user_stack = thread->state.pc ? USER_STACK : STACK_ID_NONE;
 	resolver_add(sweep->round.resolver, sweep->round.window, &store, &key, &thread->value,
 		     NULL);
@@ -246,12 +250,8 @@ static int check_labels(const struct wait_sweep *sweep, const struct wait_readin
 	VEC_EACH(thread, &reading->threads) {
 		struct label_request request = { reading->process, &thread->listed.key,
 						 thread->listed.value.last_ns };
-		if (process_table_prepare(parts->processes, request.process, request.time_ns) ==
-		    -EAGAIN)
-			return -EAGAIN;
 		struct label_answer answer;
-		enum labeling result = labeler_label(parts->labeler, &request, &window->labels,
-						     window->report.profile, &answer);
+		enum labeling result = resolver_label(parts, window, &request, &answer);
 		if (result == LABELED || result == LABELS_COMING)
 			return result == LABELED ? 0 : -EAGAIN;
 	}

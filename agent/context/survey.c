@@ -1,0 +1,60 @@
+#include "context/survey.h"
+
+#include "base/cleanup.h"
+#include "base/hash.h"
+#include "context/tls_place.h"
+#include "process/procfs.h"
+
+#define MAX_OBJECTS 2048
+#define MAX_CONTEXT_MAPPINGS 4
+
+struct listing {
+	struct mapping_facts file_start; /* The last mapping of a file's first byte. */
+	VEC(uint64_t) objects;
+	uint64_t contexts[MAX_CONTEXT_MAPPINGS];
+	size_t nr_contexts;
+};
+
+/* Only files with code are touched: reading a database or a device could cost its owner. */
+static void note_mapping(void *context, const struct mapping_facts *facts, bool is_code)
+{
+	struct listing *listing = context;
+	if (process_context_is_named(facts->path) && listing->nr_contexts < MAX_CONTEXT_MAPPINGS)
+		listing->contexts[listing->nr_contexts++] = facts->start;
+	if (!facts->offset && facts->inode)
+		listing->file_start = *facts;
+	struct mapping_facts *start = &listing->file_start;
+	if (is_code && start->inode && start->inode == facts->inode &&
+	    listing->objects.len < MAX_OBJECTS) {
+		vec_push(&listing->objects, start->start);
+		start->inode = 0;
+	}
+}
+
+void survey_run(struct survey *survey)
+{
+	struct listing listing = { 0 };
+	struct target_memory memory = { survey->pid };
+	survey->err = procfs_each_mapping(survey->pid, note_mapping, &listing);
+	for (size_t i = 0; i < listing.nr_contexts && !survey->has_context; i++) {
+		int err = process_context_read(&memory, listing.contexts[i], &survey->context);
+		survey->has_context = !err;
+		survey->is_unsettled |= err == -EAGAIN;
+	}
+	uint64_t hash = hash_bytes(listing.objects.items, listing.objects.len * sizeof(uint64_t));
+	bool has_moved = survey->tls.witness_address &&
+			 memory_u64(&memory, survey->tls.witness_address) != survey->tls.witness;
+	if (survey->context.has_other_schema) {
+		survey->tls = (struct tls_place){ 0 };
+		survey->objects_hash = 0;
+	} else if (listing.objects.len && (hash != survey->objects_hash || has_moved)) {
+		survey->tls = (struct tls_place){ 0 };
+		int err = tls_place_find(&memory, listing.objects.items, listing.objects.len,
+					 &survey->tls);
+		survey->is_unsettled |= err == -EAGAIN;
+		survey->objects_hash = err == -EAGAIN || memory.err ? 0 : hash;
+	}
+	if (memory.err == -EPERM)
+		survey->err = -EPERM;
+	vec_free(&listing.objects);
+}
