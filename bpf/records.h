@@ -50,7 +50,7 @@ struct count_key {
 	__u64 cgroup_id; /* See struct cgroup_record. */
 	char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
 	__u16 profile_type;
-	__u16 cpu;	 /* Plus one; 0 unless it was asked for. */
+	__u16 cpu; /* Plus one; 0 unless it was asked for. */
 	__u32 unused;
 	__u64 context; /* The id of what the thread published; 0 for none. */
 	__u64 user_stack, kernel_stack;

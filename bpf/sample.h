@@ -106,7 +106,8 @@ INLINE_FUNCTION bool take_user_stack(walk_slot index, struct slot *slot)
 		slot->walk.state.registers[REG_SP] += ARCH_ARM64 ? 0 : sizeof(slot->return_address);
 		slot->walk.state.interrupted = false;
 	}
-	/* Memory that is in use outlives its request, and each context would be a site of its own. */
+	/* Memory that is in use outlives its request, and each context would be a site of its own.
+	 */
 	if (settings.reads_contexts && control.has_publishers &&
 	    slot->key.profile_type != PROFILE_HEAP)
 		slot->key.context = take_context(index);

@@ -39,7 +39,8 @@ INLINE_FUNCTION __u32 innermost_tid(const struct task_struct *task)
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
 	__u64 level = BPF_CORE_READ(pid, level);
-	const struct upid *number = (const void *)(numbers + level * bpf_core_type_size(struct upid));
+	const struct upid *number =
+		(const void *)(numbers + level * bpf_core_type_size(struct upid));
 	return BPF_CORE_READ(number, nr);
 }
 

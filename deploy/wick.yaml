@@ -58,6 +58,7 @@
 # Settings that need a restart.
 
 #frequency: 19                        # samples a second on each CPU
+#duty_cycle: []                       # such as [10s/5m] or [offcpu=10s/5m]
 #request_labels: []                   # kept beside trace_id and span_id; or [all], or [none]
 #max_label_values: 100                # of one such label for a service in an hour
 #interval: 10s                        # the length of one profile

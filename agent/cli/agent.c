@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -13,6 +14,9 @@
 #include "collect/trigger.h"
 #include "export/shelf.h"
 #include "page/page.h"
+#include "profile/types.h"
+#include "schedule/capture_route.h"
+#include "schedule/schedule.h"
 #include "service/notifier.h"
 #include "service/privileges.h"
 #include "status/routes.h"
@@ -23,6 +27,7 @@ struct agent {
 	struct status status;
 	struct nameless_notes nameless;
 	struct notifier *notifier;
+	struct schedule *schedule;
 	const struct event_opener *opener;
 	struct reload_subject reload;
 	struct reloader *reloader;
@@ -44,10 +49,12 @@ static void log_window(const struct window_report *report)
 static void deliver(void *context, const struct window_report *report)
 {
 	struct agent *agent = context;
+	schedule_deliver(agent->schedule, report);
 	status_note_window(&agent->status, report);
-	EACH_TYPE(type, ~0U)
-		if (report->types[type].profile)
-			exporter_offer(agent->status.exporter, report->types[type].profile);
+	if (!report->running_types)
+		return;
+	EACH_TYPE(type, report->running_types)
+		exporter_offer(agent->status.exporter, report->types[type].profile);
 	log_window(report);
 	notifier_status(agent->notifier, "%" PRIu64 " samples in the last window, %" PRIu64 " lost",
 			report->account.taken, account_lost(&report->account));
@@ -110,13 +117,38 @@ static void log_start(const struct agent_settings *settings, const struct export
 		 closed ?: "open it in a browser for flame graphs");
 }
 
+static void log_duty_cycles(const struct agent_settings *settings)
+{
+	uint32_t types = sampling_types(&settings->collector.sampling);
+	EACH_TYPE(type, ~0U) {
+		struct duty_cycle cycle = duty_cycle_of(&settings->duty, type);
+		if (types & TYPE_BIT(type) && cycle.every_ns)
+			log_info("taking %s for %s in every %s", profile_types[type].name,
+				 format_duration(cycle.on_ns).text,
+				 format_duration(cycle.every_ns).text);
+		else if (!(types & TYPE_BIT(type)) && settings->duty.of_type[type].every_ns)
+			log_warning("%s has a duty cycle but is not taken; add it to --profile",
+				    profile_types[type].name);
+	}
+}
+
 static int sample_until_stopped(struct loop *loop, struct agent_settings *settings,
 				struct agent *agent)
 {
+	struct utsname host = { 0 };
+	uname(&host);
+	CLEANUP(schedule_drop) struct schedule *schedule = NULL;
+	int err = schedule_new(loop, &settings->duty, sampling_types(&settings->collector.sampling),
+			       host.nodename, &schedule);
+	if (err)
+		return log_failure(EXIT_FAILURE, "cannot start: %s; raise the limit on open files",
+				   strerror(-err));
+	agent->schedule = schedule;
 	struct page page = PAGE_ON(settings->export.data_dir, agent->status.exporter);
 	const struct route_group routes[] = {
 		{ status_routes, &agent->status },
 		{ page_routes, &page, .holds_profiles = true },
+		{ capture_routes, schedule, .holds_profiles = true },
 		{ 0 },
 	};
 	CLEANUP(listener_drop) struct listener *listener = NULL;
@@ -126,6 +158,7 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 
 	struct collector_options *options = &settings->collector;
 	options->sampling.opener = agent->opener;
+	options->paused_types = schedule_paused(schedule);
 	options->deliver = deliver;
 	options->context = agent;
 	agent->uses_debuginfod = library_uses_debuginfod(&options->naming);
@@ -138,12 +171,15 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 		return EXIT_FAILURE;
 	privileges_seal();
 	status_note_start(&agent->status);
+	log_duty_cycles(settings);
 	log_start(settings, agent->status.exporter, listener);
 	notifier_ready(agent->notifier);
 
 	agent->reload.collector = collector;
+	schedule_drive(schedule, collector);
 	while (!agent->stopping)
 		loop_run_once(loop);
+	schedule_drive(schedule, NULL);
 	agent->reload.collector = NULL;
 	notifier_stopping(agent->notifier);
 	collector_finish(collector);

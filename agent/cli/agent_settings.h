@@ -3,12 +3,14 @@
 #include "cli/flags.h"
 #include "collect/collector.h"
 #include "export/options.h"
+#include "schedule/duty_cycle.h"
 #include "status/listener.h"
 
 #define DEFAULT_DATA_DIR "/var/lib/wick"
 
 struct agent_settings {
 	struct collector_options collector;
+	struct duty_cycles duty;
 	struct export_options export;
 	struct logging_options logging;
 	const char *config_path, *user;

@@ -8,7 +8,7 @@
 
 #define SEPARATORS ", \t\n"
 
-static int choose_type(const struct flag *flag, const char *name, enum profile_type *ret)
+int flag_choose_type(const struct flag *flag, const char *name, enum profile_type *ret)
 {
 	const char *names[NR_PROFILE_TYPES + 1] = { 0 };
 	size_t len = 0;
@@ -66,7 +66,7 @@ static int add_rule(const struct flag *flag, const char **text, struct sampling_
 	size_t len = strcspn(*text, SEPARATORS "{");
 	CLEANUP(memory_drop) char *name = must_format("%.*s", (int)len, *text);
 	enum profile_type types[2];
-	if (choose_type(flag, name, &types[0]))
+	if (flag_choose_type(flag, name, &types[0]))
 		return -EINVAL;
 	*text += len + strspn(*text + len, " ");
 	len = **text == '{' ? selector_len(*text) : 0;

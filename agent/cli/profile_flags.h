@@ -1,5 +1,8 @@
 #pragma once
+#include "bpf/records.h"
 #include "cli/options.h"
+
+int flag_choose_type(const struct flag *flag, const char *name, enum profile_type *ret);
 
 /* Takes a list such as `cpu,offcpu{unit="redis.service"}` into a struct sampling_options. */
 int flag_add_profile_types(const struct flag *flag, const char *text, void *field);

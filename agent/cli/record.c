@@ -13,8 +13,8 @@
 #include "cli/outputs.h"
 #include "cli/summary.h"
 #include "cli/time_shares.h"
-#include "cli/totals.h"
 #include "collect/collector.h"
+#include "collect/totals.h"
 #include "process/procfs.h"
 #include "view/nameless.h"
 

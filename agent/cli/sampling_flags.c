@@ -79,7 +79,8 @@ static int add_request_labels(const struct flag *flag, const char *text, void *f
 	CLEANUP(memory_drop) char *list = must_strdup(text);
 	char *rest = list, *key = strtok_r(NULL, ", ", &rest);
 	if (!key)
-		return flag_refuse(flag, "the list is empty; give keys such as http.route, or none");
+		return flag_refuse(flag,
+				   "the list is empty; give keys such as http.route, or none");
 	for (; key; key = strtok_r(NULL, ", ", &rest)) {
 		CLEANUP(buffer_drop) struct buffer name = { 0 };
 		context_label_name(key, strlen(key), &name);

@@ -86,4 +86,6 @@ struct window_report {
 	struct profile *profile; /* That of the type which was named first. */
 	struct account account;	 /* Of all samples, each counted once. */
 	struct table_use tables[NR_TABLES];
+	uint32_t running_types; /* The profiles of the others are empty, and are not to be kept. */
+	uint64_t end_ns;	/* On clock_now_ns(). */
 };

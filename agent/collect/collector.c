@@ -43,6 +43,8 @@ struct collector {
 	uint64_t drained_ticks, drained_keys[2];
 	struct type_tally drained[NR_PROFILE_TYPES];
 	uint64_t round_start_ns, window_due_ns, hotplug_ns, longest_tick_ns;
+	uint64_t expected_cut_ns;
+	uint32_t running_types;
 	bool missed, finishing;
 
 	struct window *oldest, *open; /* A list; all but the last are closed. */
@@ -247,8 +249,9 @@ static void close_window(struct collector *collector, uint64_t end_ns)
 {
 	struct window *closing = collector->open;
 	closing->next = window_new(end_ns, collector->sampling);
+	closing->next->report.running_types = collector->running_types;
 	end_round(collector, closing->next);
-	closing->end_ns = closing->next->start_ns;
+	closing->report.end_ns = closing->end_ns = closing->next->start_ns;
 	collector->open = closing->next;
 	collector->nr_closed++;
 	advance(collector);
@@ -262,7 +265,13 @@ static void on_window_timer(void *context)
 	if (due_ns < clock_now_ns() + collector->interval_ns / 2)
 		due_ns = collector->window_due_ns = clock_now_ns() + collector->interval_ns;
 	loop_set_timer(collector->loop, &collector->window_timer, due_ns);
-	close_window(collector, clock_now_ns());
+	if (collector->expected_cut_ns - clock_now_ns() > collector->interval_ns / 10)
+		close_window(collector, clock_now_ns());
+}
+
+static int run_triggers(struct collector *collector, uint32_t types)
+{
+	return trigger_set_run(sampler_triggers(collector->sampler), counted_types(types));
 }
 
 static bool is_round_over(const struct collector *collector, uint64_t now)
@@ -352,6 +361,7 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	collector->oldest = collector->open = window_new(now, options);
+	collector->open->report.running_types = collector->running_types;
 	collector->windows[0] = collector->windows[1] = collector->open;
 	collector->round_start_ns = collector->hotplug_ns = now;
 	collector->window_due_ns = now + collector->interval_ns;
@@ -364,7 +374,9 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 		thread_timer_start(&collector->thread_timer, sampler_programs(collector->sampler));
 	trigger_set_connect(sampler_triggers(collector->sampler), collector->loop,
 			    &collector->parts);
-	return collector_pause(collector, 0);
+	/* What cannot be attached is to fail now, not at its first turn. */
+	err = run_triggers(collector, sampling_types(options));
+	return err ? err : run_triggers(collector, collector->running_types);
 }
 
 int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret)
@@ -375,6 +387,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.sampling = &options->sampling,
 		.requests = REQUEST_LABELER(&options->sampling.contexts),
 		.interval_ns = options->interval_ns,
+		.running_types = sampling_types(&options->sampling) & ~options->paused_types,
 		.patience_ns = options->patience_ns ? options->patience_ns : DEFAULT_PATIENCE,
 		.deliver = options->deliver,
 		.context = options->context,
@@ -383,7 +396,7 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.window_timer = { on_window_timer, collector },
 		.progress_timer = { on_progress_timer, collector },
 	};
-	struct sampler_listener listener = { receive_stack, receive_miss, receive_cgroup,
+	struct sampler_listener listener = { receive_stack, receive_miss,    receive_cgroup,
 					     receive_piece, receive_context, collector };
 	int err = sampler_new(&options->sampling, listener, &collector->sampler);
 	err = err ? err : build_parts(collector, options);
@@ -399,10 +412,22 @@ void collector_set_policy(struct collector *collector, struct label_policy *poli
 	labeler_set_policy(collector->parts.labeler, policy);
 }
 
-int collector_pause(struct collector *collector, uint32_t types)
+/* A type stops after its last window has ended, since that end lists the threads that still wait.
+ */
+void collector_cut_window(struct collector *collector, uint64_t now, uint32_t paused_types)
 {
-	return trigger_set_run(sampler_triggers(collector->sampler),
-			       counted_types(sampling_types(collector->sampling) & ~types));
+	uint32_t before = collector->running_types;
+	collector->running_types = sampling_types(collector->sampling) & ~paused_types;
+	run_triggers(collector, before | collector->running_types);
+	collector->window_due_ns = now + collector->interval_ns;
+	loop_set_timer(collector->loop, &collector->window_timer, collector->window_due_ns);
+	close_window(collector, now);
+	run_triggers(collector, collector->running_types);
+}
+
+void collector_expect_cut(struct collector *collector, uint64_t time_ns)
+{
+	collector->expected_cut_ns = time_ns;
 }
 
 void collector_await_process(struct collector *collector, pid_t pid)

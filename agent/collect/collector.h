@@ -16,6 +16,7 @@ struct collector_options {
 	struct workload_options workloads;
 	struct label_policy policy; /* collector_start() takes it over. */
 	uint64_t interval_ns;
+	uint32_t paused_types; /* At the start, as a set of TYPE_BIT(). */
 	/* How long a window may wait for tables and names; zero for a few seconds. */
 	uint64_t patience_ns;
 	/* Called for each window in order, on the loop's thread. It must not block. */
@@ -37,8 +38,10 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 /* Takes @policy over. It holds for every sample that is not in a window yet. */
 void collector_set_policy(struct collector *collector, struct label_policy *policy);
 
-/* Pauses @types, a set of TYPE_BIT(), and resumes all others. It has logged any failure. */
-int collector_pause(struct collector *collector, uint32_t types);
+/* Ends the open window at @now. In the next @paused_types rest, and all others run. */
+void collector_cut_window(struct collector *collector, uint64_t now, uint32_t paused_types);
+/* Lets a window that is due shortly before @time_ns run on, so that no sliver is left. */
+void collector_expect_cut(struct collector *collector, uint64_t time_ns);
 
 /* Runs the loop until the mappings of @pid, a target from the start, have been read. */
 void collector_await_process(struct collector *collector, pid_t pid);

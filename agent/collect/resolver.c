@@ -96,7 +96,8 @@ void resolver_add(struct resolver *resolver, struct window *window,
 	user.frames = store_bytes(&room, user.frames, user_size);
 	miss = miss ? store_bytes(&room, miss, miss_size) : NULL;
 	context = context ? store_bytes(&room, context, context_size) : NULL;
-	*pending = (struct pending){ NULL, size, window, *key, *value, kernel, user, miss, context };
+	*pending =
+		(struct pending){ NULL, size, window, *key, *value, kernel, user, miss, context };
 	*resolver->end = pending;
 	resolver->end = &pending->next;
 	resolver->queue_size += size;
@@ -333,7 +334,8 @@ static void add_to_window(const struct resolver *resolver, const struct pending 
 		sites[len++] = window_cut_site(window, end);
 	}
 
-	window_add(window, sites, len, labels_with_request(resolver, pending), &pending->key, value);
+	window_add(window, sites, len, labels_with_request(resolver, pending), &pending->key,
+		   value);
 	account->ends[end] += value->count;
 	account->finished_late += pending->miss ? value->count : 0;
 }
@@ -358,6 +360,10 @@ static enum labeling label_sample(struct resolver *resolver, struct pending *pen
 {
 	if (pending->has_labels)
 		return LABELED;
+	/* It came in the moment between the start of a window and that of a pause. */
+	if (!(counted_types(pending->window->report.running_types) &
+	      TYPE_BIT(pending->key.profile_type)))
+		return LABELS_DROPPED;
 	struct label_request request = { pending->process, &pending->key, pending->value.last_ns,
 					 is_last_chance };
 	enum labeling result =

@@ -4,8 +4,8 @@
 #include "runtime/memory.h"
 
 struct process_context {
-	char *service;	    /* NULL if it has none. */
-	struct buffer keys; /* By index, each ended by a NUL. */
+	char *service;	       /* NULL if it has none. */
+	struct buffer keys;    /* By index, each ended by a NUL. */
 	bool has_other_schema; /* Its threads' records, if any, are not what we know. */
 };
 

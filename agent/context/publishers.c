@@ -179,7 +179,8 @@ static void look_if_due(struct publishers *table, struct publisher *publisher, u
 	bool has_cause = publisher->lacks_keys || publisher->is_unsettled ||
 			 publisher->files_mapped != process->files_mapped;
 	bool is_watched = age_ns < YOUTH || publisher->seen_ns > publisher->looked_ns;
-	uint64_t pause_ns = MIN(SHORTEST_PAUSE / 4 << MIN(publisher->nr_prompted, 16), LONGEST_PAUSE);
+	uint64_t pause_ns =
+		MIN(SHORTEST_PAUSE / 4 << MIN(publisher->nr_prompted, 16), LONGEST_PAUSE);
 	if (has_cause && since_ns >= pause_ns)
 		publisher->nr_prompted++;
 	else if (is_watched && since_ns >= CLAMP(2 * age_ns, SHORTEST_PAUSE, LONGEST_PAUSE))
@@ -227,7 +228,8 @@ void publishers_notice(struct publishers *table, const struct process *process,
 void publishers_receive(struct publishers *table, const struct context_record *record)
 {
 	struct publisher *publisher = find(table, &record->process);
-	if (!publisher || !context_lacks_keys(&record->context, &publisher->process->published.keys))
+	if (!publisher ||
+	    !context_lacks_keys(&record->context, &publisher->process->published.keys))
 		return;
 	publisher->lacks_keys = true;
 	look_if_due(table, publisher, clock_now_ns());

@@ -27,7 +27,8 @@ static bool is_reserved(const struct label_list *own, const char *name)
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		if (strcmp(names[i], name) == 0)
 			return true;
-	return label_is_per_process(name) || *label_list_get(own, name);
+	return label_is_per_process(name) || strcmp(name, LABEL_SERVICE) == 0 ||
+	       *label_list_get(own, name);
 }
 
 static bool is_allowed(struct request_labeler *labeler, const char *service, const char *name)
@@ -94,7 +95,8 @@ static void note_values(struct request_labeler *labeler, const char *service,
 		struct value_cap *cap = hashmap_get(&labeler->values, &key);
 		if (!cap) {
 			cap = NEW(struct value_cap);
-			*cap = (struct value_cap){ key, { max_values(labeler), HASHMAP_OF(uint64_t) } };
+			*cap = (struct value_cap){ key,
+						   { max_values(labeler), HASHMAP_OF(uint64_t) } };
 			hashmap_put(&labeler->values, &key, cap);
 		}
 		series_cap_admit(&cap->values, hash_pair(label->value, ""), now);
@@ -138,8 +140,9 @@ uint32_t request_labeler_add(struct request_labeler *labeler, const struct label
 		    !is_allowed(labeler, label_list_get(&all, LABEL_SERVICE), label->name))
 			continue;
 		CLEANUP(memory_drop)
-		char *name = must_format("%s%s", is_reserved(&all, label->name) ? OWN_LABEL_PREFIX : "",
-					 label->name);
+		char *name =
+			must_format("%s%s", is_reserved(&all, label->name) ? OWN_LABEL_PREFIX : "",
+				    label->name);
 		if (!*label_list_get(&all, name))
 			label_list_set(&added, name, label->value);
 	}
@@ -156,8 +159,8 @@ void request_labeler_follow(struct request_labeler *labeler, const struct label_
 	labeler->series.limit = policy->max_series ?: DEFAULT_MAX_SERIES;
 	const char *name;
 	for (size_t i = 0; (name = selector_label(policy->match, i)); i++)
-		if (label_is_request_id(name) ||
-		    (context_options_name(labeler->options, name) && !is_reserved(&(struct label_list){ 0 }, name)))
+		if (label_is_request_id(name) || (context_options_name(labeler->options, name) &&
+						  !is_reserved(&(struct label_list){ 0 }, name)))
 			log_warning("--match chooses processes, and does not see a request's %s; "
 				    "give that condition to wick report or wick query",
 				    name);

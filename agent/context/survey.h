@@ -9,7 +9,7 @@ struct survey {
 	uint64_t objects_hash;
 	struct tls_place tls;
 
-	bool has_context; /* Or there is none, or it could not be read just now. */
+	bool has_context;  /* Or there is none, or it could not be read just now. */
 	bool is_unsettled; /* Something was half done, so another look will find more. */
 	struct process_context context;
 	int err;

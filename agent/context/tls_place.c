@@ -30,7 +30,8 @@ static int64_t executable_block(const Elf64_Phdr *tls)
 {
 	uint64_t mask = MAX(tls->p_align, 1) - 1;
 	if (ARCH_ARM64)
-		return (int64_t)(ARM64_THREAD_HEADER + ((tls->p_vaddr - ARM64_THREAD_HEADER) & mask));
+		return (int64_t)(ARM64_THREAD_HEADER +
+				 ((tls->p_vaddr - ARM64_THREAD_HEADER) & mask));
 	return (int64_t)-(tls->p_memsz + (-(tls->p_vaddr + tls->p_memsz) & mask));
 }
 
@@ -72,7 +73,9 @@ static struct tls_place follow(const struct search *search, const Elf64_Rela *re
 		return follow_descriptor(search, address, shift);
 	uint64_t word = memory_u64(search->user->memory, address);
 	if (ELF64_R_TYPE(relocation->r_info) == INITIAL_EXEC)
-		return (struct tls_place){ (int64_t)(word + shift), 0, 0, address, word, TLS_STATIC };
+		return (struct tls_place){
+			(int64_t)(word + shift), 0, 0, address, word, TLS_STATIC
+		};
 	return (struct tls_place){ (int64_t)search->offset, word, 0, address, word,
 				   search->dynamic_kind };
 }

@@ -100,7 +100,7 @@ bool request_halve(const struct backend *backend, const struct push *push, struc
 	if (stacks < 2 || whole->duration_ns < 2 * MILLISECOND || profile_total(whole, 0) <= 0)
 		return false;
 	split_into_series(whole, &decoded.labels, 0,
-			  (struct part_limits){ stacks - stacks / 2, UINT64_MAX, IDS_ALL }, take_half,
-			  &(struct halving){ backend, push, &decoded, halves });
+			  (struct part_limits){ stacks - stacks / 2, UINT64_MAX, IDS_ALL },
+			  take_half, &(struct halving){ backend, push, &decoded, halves });
 	return true;
 }

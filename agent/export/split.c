@@ -71,7 +71,8 @@ static void group_samples(struct splitter *splitter)
 	}
 }
 
-static uint32_t copy_ids(const struct splitter *splitter, uint32_t label_set, struct profile *target)
+static uint32_t copy_ids(const struct splitter *splitter, uint32_t label_set,
+			 struct profile *target)
 {
 	static const char *const names[] = { LABEL_SPAN_ID, LABEL_TRACE_ID };
 	struct label ids[ARRAY_LEN(names)];
@@ -114,7 +115,8 @@ static uint64_t encoded_size_bound(const struct profile *profile)
 	return profile->strings.bytes.len + 3ULL * intern_count(&profile->strings) +
 	       2 * (profile->functions.bytes.len + profile->mappings.bytes.len) +
 	       profile->locations.bytes.len * 3 / 2 + profile->stacks.bytes.len * 3 / 4 +
-	       (intern_count(&profile->label_sets) > 1 ? 48ULL : 24ULL) * profile_nr_samples(profile) +
+	       (intern_count(&profile->label_sets) > 1 ? 48ULL : 24ULL) *
+		       profile_nr_samples(profile) +
 	       32ULL * (intern_count(&profile->label_sets) - 1);
 }
 

@@ -29,11 +29,8 @@ static void offer_copy(struct label_list *labels, const char *name, const char *
 static void choose_service_name(struct label_list *labels)
 {
 	static const char *const sources[] = {
-		LABEL_POD_SERVICE,
-		LABEL_DOCKER_SERVICE,
-		META_POD("label_app_kubernetes_io_name"),
-		LABEL_WORKLOAD,
-		LABEL_CONTAINER,
+		LABEL_POD_SERVICE, LABEL_DOCKER_SERVICE, META_POD("label_app_kubernetes_io_name"),
+		LABEL_WORKLOAD,	   LABEL_CONTAINER,
 	};
 	for (size_t i = 0; i < ARRAY_LEN(sources); i++)
 		offer_copy(labels, LABEL_SERVICE, sources[i]);

@@ -17,7 +17,8 @@ void status_note_window(struct status *status, const struct window_report *repor
 	pthread_mutex_lock(&status->lock);
 	progress->windows++;
 	progress->last_window_ns = clock_now_ns();
-	if (report->account.taken)
+	bool rests = report->profile && !report->running_types;
+	if (report->account.taken || rests)
 		progress->last_sample_ns = progress->last_window_ns;
 	bool needs_no_ticks = report->profile && !report->types[PROFILE_CPU].profile &&
 			      !report->types[PROFILE_WALL].profile;

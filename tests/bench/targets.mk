@@ -35,3 +35,9 @@ bench-java:
 	$(QUIET)tools/packages install build bench
 	$(QUIET)$(SUBMAKE) all
 	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/java_jfr.py $(ARGS)
+
+.PHONY: bench-requests
+bench-requests:
+	$(QUIET)tools/packages install build bench
+	$(QUIET)$(SUBMAKE) all
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/request_ids.py $(ARGS)

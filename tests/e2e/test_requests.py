@@ -31,6 +31,7 @@ MODELS = {
     "opened descriptors": ("opened", [DESCRIPTORS], {}),
     "opened dynamic descriptors": ("opened", [DESCRIPTORS], NO_STATIC_ROOM),
     "opened general dynamic": ("opened", [TRADITIONAL], {}),
+    "opened initial exec": ("opened", [INITIAL_EXEC, "-DALIGNMENT=16"], {}),
     "opened protected": ("opened", [DESCRIPTORS, '-DVISIBILITY="protected"'], NO_STATIC_ROOM),
 }
 WITH_MUSL = ("executable", "descriptors", "opened descriptors", "opened general dynamic")
@@ -169,7 +170,7 @@ def test_a_report_filters_and_compares_requests(record, server, tmp_path):
         assert Profile.read(output).total == profile.where(**{label: value}).total
     compared = run(WICK, "report", profile.path, "--compare", 'span_id=""')
     assert compared.returncode == 0, compared.stderr
-    assert "work" in compared.stdout
+    assert "between_requests" in compared.stdout
 
 
 @pytest.mark.parametrize(

@@ -98,11 +98,40 @@ def history_block() -> bytes:
     return b"".join(bytes([len(blob)]) + blob for blob in blobs)
 
 
+GO_WITH_LABELS = """package main
+import ("context"; "runtime/pprof")
+func main() { pprof.SetGoroutineLabels(context.TODO()) }
+"""
+PAYLOAD = b"\n\x15\n\x13\n\x0cservice.name\x12\x03\n\x01a"
+PAYLOAD += b"\x12\x28\n\x1dthreadlocal.attribute_key_map\x12\x07\x2a\x05\n\x03\n\x01k"
+PAYLOAD_HEADER = (b"OTEL_CTX", 2, len(PAYLOAD), 1, 32)
+
+
+def tls_libraries(scratch: Path) -> list[bytes]:
+    """Each lies in its file as it would in memory."""
+    source = Path(__file__).parents[1] / "workloads/requests/variable.c"
+    flags = ["-shared", "-fPIC", "-nostdlib", "-s", "-Wl,-N,--no-warn-rwx-segments"]
+    libraries = []
+    for more in ("-Wl,--hash-style=sysv", "-ftls-model=initial-exec"):
+        subprocess.run(["cc", *flags, more, "-o", scratch / "tls.so", source], check=True)
+        libraries.append((scratch / "tls.so").read_bytes())
+    return libraries
+
+
+def thread_memory() -> bytes:
+    """A g at 16 with its m at 128 and its labels at 384, and a record at 512."""
+    words = {8: 512, 24: 384, 64: 128, 192: 7, 312: 16, 384: 400, 392: 1}
+    words |= {400: 540, 408: 3, 416: 540, 424: 2, 512: 1, 528: 1, 536: 0x61_0100_0003_0001}
+    return struct.pack("<80Q", *(words.get(8 * place, 0) for place in range(80)))
+
+
 def main(folder: Path, scratch: Path) -> None:
     files = elf_files(scratch)
     (scratch / "main.go").write_text(GO_SOURCE)
     (scratch / "empty.go").write_text("package main\nfunc main() {}\n")
     tools.build_go(folder, "go-program", "-ldflags=-s -w", source=str(scratch / "empty.go"))
+    (scratch / "labels.go").write_text(GO_WITH_LABELS)
+    tools.build_go(folder, "go-program-with-labels", source=str(scratch / "labels.go"))
     dumper = tools.build_go(scratch, "dumper", source=str(scratch / "main.go"))
     names = [*tools.symbol_table(files[4]), "_RINvNtCs1_4core3ptr13drop_in_placeNtCs2_1a1BEB2_"]
     names += ["_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", "a<b>::operator<< <c>"]
@@ -124,6 +153,10 @@ def main(folder: Path, scratch: Path) -> None:
         "history": [history_block()],
         "moment": [b"yesterday 3:10:05.5 pm +01:00", b"2026-03-14T03:10:00Z", b"now-1h", b"@1.5"],
         "walker": walks(),
+        "go_labels": [bytes(192)],
+        "loaded_object": tls_libraries(scratch),
+        "process_context": [PAYLOAD, struct.pack("<8sIIQQ", *PAYLOAD_HEADER) + PAYLOAD + bytes(8)],
+        "thread_context": [bytes([kind]) + thread_memory() for kind in range(8)],
         "perf_map": [
             b"\0371000 40 outer\n0x1020 0X8 void f(int) \r\n1030 40 half",
             b"\0" + b"1 1 a\n" * 9,

@@ -5,7 +5,7 @@ FUZZERS ?= $(patsubst tests/fuzz/%_fuzzer.c,%,$(wildcard tests/fuzz/*_fuzzer.c))
 FUZZ_SECONDS ?= 60
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZED_SOURCES := agent/collect/late_walk.c agent/collect/event_names.c agent/process/procfs.c \
-	$(filter $(addprefix agent/,base/% binary/% runtime/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
+	$(filter $(addprefix agent/,base/% binary/% runtime/% context/% profile/% view/% cli/config/% cli/options.c cli/%_flags.c \
 	export/% store/% labels/list.c labels/pattern% labels/relabel% labels/selector.c),$(SOURCES))
 # The rest of the agent goes in as it is: the flags refer to the table of triggers.
 FUZZED_OBJECTS := $(FUZZED_SOURCES:%.c=$(FUZZ)/obj/%.o) \

@@ -4,11 +4,7 @@
 #define MAX_SEGMENTS 1024
 
 static void (*const inspectors[])(struct inspection *inspection) = {
-	inspect_go_labels,
-	inspect_python,
-	inspect_v8,
-	inspect_hotspot,
-	inspect_ruby,
+	inspect_go_labels, inspect_python, inspect_v8, inspect_hotspot, inspect_ruby,
 };
 
 void inspect_file(struct inspection *inspection)

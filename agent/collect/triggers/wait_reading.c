@@ -21,8 +21,8 @@ static void append_context(const struct wait_reading *reading, struct read_threa
 	struct context_thread place = { state->thread_pointer, state->registers[REG_GO_G],
 					thread->listed.innermost_tid };
 	struct context context;
-	still_context_read(&(struct target_memory){ reading->copy.pid }, &reading->publisher, &place,
-			   &context);
+	still_context_read(&(struct target_memory){ reading->copy.pid }, &reading->publisher,
+			   &place, &context);
 	thread->stack->context_length = context.size ? context_length(&context) : 0;
 	size_t start = (char *)still_stack_context(thread->stack) - (char *)thread->stack;
 	thread->stack = must_realloc(thread->stack, 1, start + thread->stack->context_length);

@@ -25,6 +25,14 @@ def read_labels(pairs):
     return labels
 
 
+def checked_ids(labels_of_samples):
+    """Any other label on a sample would become a series."""
+    found = tuple(filter(None, labels_of_samples))
+    for name, value in (pair for labels in found for pair in labels.items()):
+        assert re.fullmatch(r"span_id=[0-9a-f]{16}|trace_id=[0-9a-f]{32}", f"{name}={value}")
+    return found
+
+
 def read_pprof(pairs, raw):
     labels = read_labels([(pair.name, pair.value) for pair in pairs])
     pprof = parse_pprof(raw.raw_profile)
@@ -33,10 +41,16 @@ def read_pprof(pairs, raw):
     for table in (pprof.mapping, pprof.location, pprof.function):
         assert [entry.id for entry in table] == list(range(1, len(table) + 1)), "ids are positions"
     assert all(place.line and place.mapping_id <= len(pprof.mapping) for place in pprof.location)
-    assert all(len(s.value) == 1 and s.value[0] > 0 and not s.label for s in pprof.sample)
+    assert all(len(s.value) == 1 and s.value[0] > 0 for s in pprof.sample)
     (sample_type,) = pprof.sample_type
     kind = type_id(pprof.string_table, labels.pop("__name__"), sample_type, pprof.period_type)
-    return pprof, Stored(labels, kind, pprof.time_nanos, pprof_stacks(pprof), pprof.ByteSize())
+    stored = Stored(labels, kind, pprof.time_nanos, pprof_stacks(pprof), pprof.ByteSize())
+    text = pprof.string_table
+    stored.comments = tuple(text[index] for index in pprof.comment)
+    stored.with_ids = checked_ids(
+        {text[label.key]: text[label.str] for label in sample.label} for sample in pprof.sample
+    )
+    return pprof, stored
 
 
 class Store:
@@ -72,7 +86,9 @@ class Store:
 
     def parca(self, message):
         (series,) = parse("WriteRawRequest", message).series
-        self.keep(read_pprof(series.labels.labels, *series.samples)[1])
+        _, profile = read_pprof(series.labels.labels, *series.samples)
+        assert not profile.with_ids, "each id would become a series"
+        self.keep(profile)
 
     def otlp(self, message):
         request = parse("ExportRequest", message)
@@ -93,6 +109,10 @@ class Store:
         labels = read_labels([(key.replace(".", "_"), value) for key, value in pairs])
         kind = type_id(tables.strings, scope.scope.name, sent.sample_type, sent.period_type)
         profile = Stored(labels, kind, sent.time, otlp_stacks(tables, sent), len(message))
+        profile.with_ids = checked_ids(
+            {field.name: value.hex() for field, value in tables.links[sample.link].ListFields()}
+            for sample in sent.samples
+        )
         self.apply_pyroscope_limits(profile, len(sent.samples))
         self.keep(profile)
 

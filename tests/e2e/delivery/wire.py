@@ -27,7 +27,7 @@ MESSAGES = {
     "Profile": "1:sample_type:ValueType 2:samples:Sample* 3:time:fixed64 4:duration:uint64"
     " 5:period_type:ValueType 6:period:int64",
     "ValueType": "1:type:int32 2:unit:int32",
-    "Sample": "1:stack:int32 4:values:int64*",
+    "Sample": "1:stack:int32 3:link:int32 4:values:int64*",
     "Stack": "1:locations:int32*",
     "Link": "1:trace_id:bytes 2:span_id:bytes",
     "Mapping": "1:start:uint64 2:limit:uint64 3:offset:uint64 4:filename:int32 5:attributes:int32*",
@@ -73,6 +73,8 @@ class Stored:
     time_ns: int
     stacks: Counter
     size: int = 0
+    with_ids: tuple = ()  # The labels of each sample that has any.
+    comments: tuple = ()
 
 
 def parse_pprof(data):

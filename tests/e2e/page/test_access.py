@@ -15,7 +15,8 @@ from .made_up import encode, fill_history
 from .shop import END, MIDDLE, START, moment
 
 TOKEN = "0123456789abcdef-token"
-PROFILE_ROUTES = ["/api/types", "/api/labels", "/api/timeline", "/api/profile"]
+CAPTURE = "/debug/pprof/profile?seconds=1"
+PROFILE_ROUTES = ["/api/types", "/api/labels", "/api/timeline", "/api/profile", CAPTURE]
 
 
 def get(agent, path, **headers):

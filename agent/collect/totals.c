@@ -1,4 +1,4 @@
-#include "cli/totals.h"
+#include "collect/totals.h"
 
 #include "base/text.h"
 #include "collect/trigger.h"

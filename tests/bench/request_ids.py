@@ -1,0 +1,88 @@
+#!/usr/bin/python3
+"""The agent's memory, CPU and totals while every sample has a request id of its own.
+
+The same server is profiled with `--request-labels none` and with its ids and a label of unbounded
+values. The agent keeps a history, so what it stores counts too.
+"""
+
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+WICK = os.environ.get("WICK", str(ROOT / "build/wick"))
+SOURCES = ROOT / "tests/workloads/requests"
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+
+
+def read_history(data: Path) -> tuple[float, int]:
+    """The CPU seconds in it, and its distinct span ids."""
+    command = [WICK, "query", "--data-dir", str(data), "--by", "span_id", "-o", "-"]
+    folded = subprocess.check_output([*command, "--format", "folded"], text=True)
+    table = json.loads(subprocess.check_output([*command, "--format", "json"]))
+    return table["total"] / 1e9, len(set(re.findall(r"span_id=(\w+)", folded)))
+
+
+def measure(program: Path, labels: str, frequency: int, seconds: float) -> None:
+    data = program.parent / f"{labels}-{frequency}"
+    server = subprocess.Popen([program, "100000", "flood"])
+    flags = f"--pid {server.pid} -F {frequency} --request-labels {labels} --listen off".split()
+    try:
+        time.sleep(0.2)
+        server.send_signal(signal.SIGSTOP)
+        command = [WICK, "agent", "--data-dir", str(data), *flags]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as agent:
+            assert agent.stderr
+            next(line for line in agent.stderr if "sampling at" in line)
+            server_before, agent_before = cpu_seconds(server.pid), cpu_seconds(agent.pid)
+            server.send_signal(signal.SIGCONT)
+            time.sleep(seconds)
+            server.send_signal(signal.SIGSTOP)
+            cost, peak = cpu_seconds(agent.pid) - agent_before, peak_megabytes(agent.pid)
+            agent.terminate()
+            agent.stderr.read()
+        used = cpu_seconds(server.pid) - server_before
+    finally:
+        server.kill()
+        server.wait()
+    profiled, ids = read_history(data)
+    print(
+        f"{frequency:5} {labels:7} {ids * 60 / seconds:13.0f} {peak:8.1f}"
+        f" {100 * cost / seconds:11.2f} {100 * profiled / used:15.1f}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=35)
+    parser.add_argument("--frequencies", type=int, nargs="+", default=[19, 999])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "server"
+        sources = [str(SOURCES / "server.c"), str(SOURCES / "variable.c")]
+        flags = ["-O2", "-D_GNU_SOURCE", "-pthread", "-rdynamic"]
+        subprocess.run(["cc", *flags, "-o", str(program), *sources], check=True)
+        print("   Hz labels   ids a minute  peak MB  % of a CPU  % of true time")
+        for frequency in options.frequencies:
+            for labels in ("none", "user"):
+                measure(program, labels, frequency, options.seconds)
+
+
+if __name__ == "__main__":
+    main()
