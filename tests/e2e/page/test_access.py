@@ -15,8 +15,8 @@ from .made_up import encode, fill_history
 from .shop import END, MIDDLE, START, moment
 
 TOKEN = "0123456789abcdef-token"
-CAPTURE = "/debug/pprof/profile?seconds=1"
-PROFILE_ROUTES = ["/api/types", "/api/labels", "/api/timeline", "/api/profile", CAPTURE]
+PROFILE_ROUTES = ["/api/types", "/api/labels", "/api/timeline", "/api/profile"]
+GUARDED_ROUTES = [*PROFILE_ROUTES, "/debug/pprof/profile?seconds=1"]
 
 
 def get(agent, path, **headers):
@@ -71,7 +71,7 @@ def test_the_host_header_is_checked_for_profiles_only(agent):
         "[x]",
         "a" * 999,
     ):
-        for path in ("/", *PROFILE_ROUTES):
+        for path in ("/", *GUARDED_ROUTES):
             answer = get(agent, path, Host=host)
             assert answer.status == 403 and "--page-host" in answer.text, (host, path)
         assert get(agent, "/metrics", Host=host).status == 200
@@ -99,7 +99,7 @@ def test_a_token_is_needed_once_it_is_set(make_agent, token_file, browser):
         basic("x"),
         "Basic !",
     ):
-        for path in ("/", *PROFILE_ROUTES):
+        for path in ("/", *GUARDED_ROUTES):
             assert get(agent, path, Authorization=wrong).status == 401, (wrong, path)
     for right in (f"Bearer {TOKEN}", f"bearer  {TOKEN}", basic(TOKEN)):
         assert get(agent, "/api/types", Authorization=right, Host="Wick.Example:443").status == 200
@@ -121,7 +121,7 @@ def test_opening_metrics_to_a_network_does_not_open_profiles(start_open, token_f
     agent, ask = start_open("--page-token-file", token_file)
     assert "give --page network" in agent.log
     assert ask("/metrics")[0] == 200
-    assert [ask(path, *bearer)[0] for path in PROFILE_ROUTES] == [403] * 4
+    assert [ask(path, *bearer)[0] for path in GUARDED_ROUTES] == [403] * 5
     assert ask("/")[1].startswith(
         "wick serves:\n/metrics\n/healthz\n/readyz\n\nprofiles are not served"
     )
@@ -136,7 +136,7 @@ def test_opening_metrics_to_a_network_does_not_open_profiles(start_open, token_f
 
 def test_the_page_can_be_off(make_agent):
     agent = make_agent("--page", "off").start()
-    assert [get(agent, path).status for path in PROFILE_ROUTES] == [403] * 4
+    assert [get(agent, path).status for path in GUARDED_ROUTES] == [403] * 5
     assert "--page is off" in get(agent, "/").text
 
 
