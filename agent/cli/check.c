@@ -29,6 +29,7 @@ static int try_sampling(uint32_t types)
 	struct sampling_options options = { .types = types,
 					    .frequency = TRIAL_FREQUENCY,
 					    .times_threads = true };
+	options.event = "context-switches"; /* Any event loads the same program. */
 	vec_push(&options.pids, getpid());
 	CLEANUP(loop_drop) struct loop *loop = NULL;
 	CLEANUP(sampler_drop) struct sampler *sampler = NULL;
