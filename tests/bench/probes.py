@@ -59,7 +59,7 @@ def watching_another(folder: Path, types: str) -> Iterator[None]:
         try:
             yield
         finally:
-            wick.send_signal(signal.SIGINT)
+            wick.terminate()
             wick.stderr.read()
 
 
