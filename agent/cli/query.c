@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/query_lists.h"
 #include "cli/view_flags.h"
+#include "profile/types.h"
 #include "view/filter.h"
 
 /* About a gigabyte of memory. */
@@ -158,6 +159,12 @@ static int merge(struct store *store, const struct store_query *query,
 		return log_failure(EXIT_FAILURE, "%s", problem.data);
 	*ret = merged.profile;
 	tell_coverage(&merged, &shape);
+	/* A comparison does not show the comment that says so. */
+	if (merged.in_use_until_ns &&
+	    (!view->sample_type || sample_type_is_gauge(view->sample_type)))
+		log_warning(
+			"nothing was in use at the end of the range, so this shows what was at %s",
+			format_moment(merged.in_use_until_ns).text);
 	if (!profile_nr_samples(merged.profile))
 		return query_explain_no_match(store, query);
 	profile_add_comment(merged.profile, "from %s to %s",

@@ -94,6 +94,12 @@ static void note_gaps(const struct side *side, struct buffer *notes)
 			notes,
 			"%sThe history here is kept in steps of %s, so this shows more than the range.\n",
 			side->name, format_duration(coverage->coarsest_ns).text);
+	uint64_t in_use_until = side->merged.in_use_until_ns;
+	if (in_use_until && profile_is_level(side->merged.profile))
+		buffer_format(
+			notes,
+			"%sNothing was in use at the end of the range, so this is the last that was, %s before.\n",
+			side->name, format_duration(coverage->end_ns - in_use_until).text);
 	if (coverage->lost_samples)
 		buffer_format(notes,
 			      "%s%" PRIu64 " samples of this host were lost in this range.\n",

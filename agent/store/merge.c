@@ -27,11 +27,20 @@ static bool is_gauge(const struct profile *header, unsigned type)
 	return sample_type_is_gauge(profile_string(header, header->types[type].type));
 }
 
+/* The window in which a process ends has its allocations, but nothing of it in use. */
+static bool holds_something(const struct block_reader *block)
+{
+	VEC_EACH(group, &block->slice.groups)
+		for (unsigned i = 0; group->is_wanted && i < block->header->nr_types; i++)
+			if (group->totals[i] && is_gauge(block->header, i))
+				return true;
+	return false;
+}
+
 static int note_last_match(void *context, const struct block_reader *block)
 {
 	struct merger *merger = context;
-	if (stored_slice_is_wanted(&block->slice) &&
-	    block->slice.span.end_ns >= merger->gauge_end_ns) {
+	if (holds_something(block) && block->slice.span.end_ns >= merger->gauge_end_ns) {
 		merger->gauge_slice = block->slice_id;
 		merger->gauge_end_ns = block->slice.span.end_ns;
 	}
@@ -109,9 +118,9 @@ static void describe(const struct merger *merger, const struct store_merged *mer
 	profile_add_comment(profile,
 			    "samples lost in those windows, whatever their labels: %" PRIu64,
 			    coverage->lost_samples);
-	if (merger->gauge_end_ns && merger->gauge_end_ns < coverage->end_ns)
-		profile_add_comment(profile, "what is in use is that of %s; nothing later matches",
-				    format_moment(merger->gauge_end_ns).text);
+	if (merged->in_use_until_ns)
+		profile_add_comment(profile, "what is in use is that of %s; later there is none",
+				    format_moment(merged->in_use_until_ns).text);
 	if (coverage->damaged_slices)
 		profile_add_comment(profile, "left out as damaged: %" PRIu64 " slices or more",
 				    coverage->damaged_slices);
@@ -175,6 +184,8 @@ static int merge(struct merger *merger, struct store_merged *ret)
 	pairs_forget_slots(&merger->tree.nodes);
 	pairs_forget_slots(&merger->sum.rows);
 	*ret = (struct store_merged){ profile_share(merger->tree.parts), merger->scan.coverage };
+	if (merger->gauge_end_ns < ret->coverage.end_ns)
+		ret->in_use_until_ns = merger->gauge_end_ns;
 	if (header) {
 		ret->shortened_share = add_samples(merger);
 		describe(merger, ret);

@@ -66,12 +66,13 @@ struct store_merged {
 	/* With no samples if nothing matched. Its duration is the time that was profiled. */
 	struct profile *profile;
 	struct store_coverage coverage;
-	double shortened_share; /* Of the total, 0 to 1: in stacks with STORE_RARE_FRAME. */
+	double shortened_share;	  /* Of the total, 0 to 1: in stacks with STORE_RARE_FRAME. */
+	uint64_t in_use_until_ns; /* The time of the gauges, unless that is the range's end. */
 };
 
 /*
- * Sums the range. Gauges (inuse_*) are those of the last slice that has a match. The caller frees
- * the profile. -E2BIG if the labels alone make more samples than `max_stacks`.
+ * Sums the range. Gauges (inuse_*) are those of the last slice in which a match has any. The caller
+ * frees the profile. -E2BIG if the labels alone make more samples than `max_stacks`.
  */
 int store_merge(struct store *store, const struct store_query *query,
 		const struct store_shape *shape, struct store_merged *ret, struct buffer *problem);

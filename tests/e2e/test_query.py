@@ -119,7 +119,8 @@ def test_memory_in_use_says_when_it_was_last_seen(query, tmp_path):
         for i, samples in enumerate(windows)
     ]
     fill_history(tmp_path / "data", files)
-    assert "in use is that of 2026-03-14 03:00:10" in query(folder=tmp_path / "data").stdout
+    stale = query(folder=tmp_path / "data")
+    assert "in use is that of 2026-03-14 03:00:10" in stale.stdout and "03:00:10" in stale.stderr
     assert "in use is that of" not in query("--profile", "heap").stdout
 
 

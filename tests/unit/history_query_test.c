@@ -165,6 +165,22 @@ TEST(memory_in_use_is_not_summed_over_time)
 	assert_near(timeline.series.items[0].total, 250);
 }
 
+TEST(a_process_that_ended_shows_what_it_last_held)
+{
+	WRITER(folder);
+	for (int i = 0; i < 2; i++) {
+		struct profile *window = window_of("heap", EPOCH + i * WINDOW, WINDOW);
+		add_stack(window, "main;leak", "service_name=api", 100);
+		window->values.items[2] = window->values.items[3] = i ? 0 : 100;
+		keep(writer, window);
+	}
+	CLEANUP(store_merged_drop)
+	struct store_merged merged = ask(folder, (struct question){ "heap" });
+	assert_int_equal(value_of(merged.profile, "main;leak", 1), 200);
+	assert_int_equal(value_of(merged.profile, "main;leak", 3), 100);
+	assert_int_equal(merged.in_use_until_ns, EPOCH + WINDOW);
+}
+
 TEST(a_timeline_spreads_windows_over_steps_and_sums_small_series)
 {
 	WRITER(folder);

@@ -38,6 +38,7 @@ export class CompareControls {
   /** Ranges that nobody chose give way when labels are compared. */
   guessed = { before: "", after: "", from: "", to: "" };
   suggested = "?";
+  isLevel = false;
 
   /** @param {NameSource} list */
   constructor(list) {
@@ -63,7 +64,8 @@ export class CompareControls {
     } else if (this.period) {
       const ranges = firstRanges(this.period);
       this.guessed = { before: ranges.beforeFrom ?? "", after: ranges.from ?? "", from, to };
-      update({ compare: "1", ...ranges });
+      // A leak can leave every share as it was.
+      update({ compare: "1", ...ranges, basis: this.isLevel ? "rate" : "" });
     }
   }
 
@@ -98,9 +100,14 @@ export class CompareControls {
     return true;
   }
 
-  /** @param {Span} period */
-  show(period) {
+  /**
+   * @param {Span} period
+   * @param {boolean} isLevel Whether the type says how much there is, as memory in use does.
+   */
+  show(period, isLevel) {
     this.period = period;
+    this.isLevel = isLevel;
+    picker("basis").options[1].text = isLevel ? "By amount" : "By rate";
     element("compare").ariaPressed = String(Boolean(state.compare));
     element("sides").hidden = !state.compare;
     element("before-range").textContent = chosenBefore()

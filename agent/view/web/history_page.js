@@ -190,7 +190,7 @@ export class HistoryPage {
     );
     element("value").hidden = kept.values.length < 2;
     this.period.show(period, nowMs);
-    this.compare.show(period);
+    this.compare.show(period, Boolean(this.series.answer?.type.isLevel));
     this.timeline.show(period, this.series.answer);
     this.showDownloads(query);
     if (!this.profile.isLoading) this.showProfile(kept, by);

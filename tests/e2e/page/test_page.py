@@ -8,8 +8,8 @@ from selenium.webdriver.common.keys import Keys
 from harness import wait_until
 from pprof import Profile
 
-from .made_up import HOSTILE
-from .shop import END, HOSTILE_LABEL, MIDDLE, START, moment
+from .made_up import HOSTILE, encode, fill_history
+from .shop import END, HEAP, HOSTILE_LABEL, MIDDLE, START, moment
 
 PERIOD = f"#start={moment(START)}&end={moment(END)}"
 PLOT_LEFT, PLOT_RIGHT = 76, 12
@@ -225,6 +225,22 @@ def test_other_types(agent, browser):
     assert browser.text("#summary").startswith(
         "40 MB alloc_space in 30 s (1.33 MB/s) from ≈34 samples"
     )
+
+
+def test_a_leak_is_compared_by_amount_also_after_its_process_ended(make_agent, browser):
+    agent = make_agent("--interval", "10m")
+    windows = [
+        [(["main", "leak"], [held, held << 20, kept, kept << 20], {"service_name": "db"})]
+        for held, kept in [(100, 100), (100, 200), (600, 800), (50, 0)]
+    ]
+    period = ("space", "bytes", 524288)
+    profiles = [encode(rows, START + 150 * i, 150, HEAP, period) for i, rows in enumerate(windows)]
+    fill_history(agent.data_dir, profiles)
+    agent.start()
+    browser.open(f"http://127.0.0.1:{agent.port}/{PERIOD}").click("#compare")
+    assert browser.texts("#basis option:checked") == ["By amount"]
+    assert list(changed(browser)) == ["leak"]
+    assert "After: Nothing was in use at the end" in browser.text("main")
 
 
 def test_the_keyboard_alone(agent, browser):
