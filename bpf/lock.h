@@ -60,22 +60,6 @@ INLINE_FUNCTION __u64 wait_key(__u64 flags)
 	return (__u32)bpf_get_current_pid_tgid() | flags;
 }
 
-/*
- * The mutexes of glibc and Rust wait on 2, glibc's rwlocks on 2 or 3, and robust mutexes and musl's
- * on a word with its top bit set. Other waits may hit upon these values, so names have the last
- * word.
- */
-INLINE_FUNCTION enum lock_kind kind_of_futex(__u32 operation, __u32 value)
-{
-	bool is_bitset = (operation & FUTEX_COMMAND_MASK) == FUTEX_WAIT_BITSET;
-	/* Joining a thread waits on its id, which is as small as these in a container. */
-	if (is_bitset && !(operation & FUTEX_PRIVATE) && value < FUTEX_HAS_WAITERS)
-		return LOCK_UNKNOWN_FUTEX;
-	if (value == 2 || (value == 3 && is_bitset) || (value > FUTEX_HAS_WAITERS && value != ~0U))
-		return LOCK_FUTEX;
-	return LOCK_UNKNOWN_FUTEX;
-}
-
 /* Returns how long the thread has waited, or zero. */
 GLOBAL_FUNCTION __u64 leave_futex(__u64 now)
 {
@@ -147,8 +131,12 @@ int start_futex(struct syscall_event *event)
 	case FUTEX_WAIT:
 	case FUTEX_WAIT_BITSET:
 		/* Zero is what conditions, semaphores and parked threads wait on, and no lock. */
-		if (value)
-			join_futex(address, kind_of_futex(operation, value));
+		if (!value)
+			return 0;
+		join_futex(address,
+			   futex_looks_like_lock(operation, value, address - STACK_POINTER(user))
+				   ? LOCK_FUTEX
+				   : LOCK_UNKNOWN_FUTEX);
 		return 0;
 	case FUTEX_LOCK_PI:
 	case FUTEX_LOCK_PI2:

@@ -2,8 +2,8 @@
 /* What the kernel knows of why a thread waits. The verifier must know the type of each task here.
  */
 #pragma once
+#include "bpf/calling.h"
 #include "bpf/futex.h"
-#include "bpf/registers.h"
 #include "bpf/scheduler_types.h"
 #include "bpf/wait_records.h"
 
@@ -64,14 +64,6 @@ GLOBAL_FUNCTION __u32 file_type_of(__u64 task_address, __u64 descriptor)
 	return file ? (BPF_CORE_READ(file, f_inode, i_mode) >> 12) + 1 : 0;
 }
 
-/* glibc's mutexes wait on a 2, musl's and robust ones on a word with its top bit set. */
-INLINE_FUNCTION bool looks_like_mutex(__u64 operation, __s32 expected)
-{
-	operation &= FUTEX_COMMAND_MASK;
-	return operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2 ||
-	       (operation == FUTEX_WAIT && (expected == 2 || expected < -1));
-}
-
 /* Of a thread that has not been back in user space; @user is a copy of @saved. */
 INLINE_FUNCTION union wait_facts facts_of_wait(__u64 task_address, enum wait_kind kind,
 					       const struct pt_regs *saved,
@@ -88,12 +80,13 @@ INLINE_FUNCTION union wait_facts facts_of_wait(__u64 task_address, enum wait_kin
 #if ARCH_ARM64
 	facts.system_call = user->numbered[8];
 	const struct pt_regs___arm64 *whole = (const void *)saved;
-	facts.file_type = file_type_of(task_address, BPF_CORE_READ(whole, orig_x0));
-	facts.looks_like_mutex = looks_like_mutex(user->numbered[1], user->numbered[2]);
+	__u64 first_argument = BPF_CORE_READ(whole, orig_x0);
 #else
 	facts.system_call = user->system_call;
-	facts.file_type = file_type_of(task_address, user->rdi);
-	facts.looks_like_mutex = looks_like_mutex(user->rsi, (__s32)user->rdx);
+	__u64 first_argument = FIRST_ARGUMENT(user);
 #endif
+	facts.file_type = file_type_of(task_address, first_argument);
+	facts.looks_like_lock = futex_looks_like_lock(SECOND_ARGUMENT(user), THIRD_ARGUMENT(user),
+						      first_argument - STACK_POINTER(user));
 	return facts;
 }

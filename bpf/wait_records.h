@@ -26,7 +26,7 @@ union wait_facts {
 		__u16 system_call;
 		/* Its arguments, read in case they are a descriptor or those of futex(). */
 		__u8 file_type; /* S_IFMT >> 12, plus one; 0 if it is no descriptor. */
-		__u8 looks_like_mutex;
+		__u8 looks_like_lock;
 		__u8 slept_through; /* The agent's: the thread did not run at all in the window. */
 		__u8 unused;
 	};

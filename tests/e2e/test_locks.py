@@ -13,7 +13,7 @@ def check_contention(profile):
     in_user_locks = amount(profile.where(lock="user"), "delay")
     assert waited >= 0.9 * in_user_locks, stacks(profile, "delay")
     held = amount(profile, "holder", "hold_lock")
-    assert held >= 0.6 * amount(profile, "holder"), stacks(profile, "holder")
+    assert held >= 0.8 * amount(profile, "holder"), stacks(profile, "holder")
     assert 0 < held <= 1.15 * measured
     assert not [sample for sample in profile if sample.cut], stacks(profile, "delay")
 
@@ -36,7 +36,7 @@ def test_the_waiter_has_the_delay_and_the_holder_is_named(record, build, kind, c
     check_contention(profile)
     # Two waiters in each of 40 rounds; one that comes late on a busy machine does not wait.
     assert 20 <= amount(profile, "contentions", "wait_for_lock") <= 200
-    for idler in ["idle_on_semaphore", "idle_on_barrier"]:
+    for idler in ["idle_on_semaphore", "idle_on_barrier", "idle_in_join"]:
         assert not amount(profile.where(lock="user"), "delay", idler)
 
 
@@ -55,6 +55,17 @@ def test_without_names_the_value_waited_on_tells_a_mutex_from_a_condition(record
     profile = record("--profile", "lock", "--", program, "mutex", 40, 8000)
     in_user_locks = amount(profile.where(lock="user"), "delay")
     assert in_user_locks == pytest.approx(int(profile.stdout), rel=0.15)
+
+
+def test_without_names_the_conditions_of_musl_are_no_locks(record, build):
+    program = build("waits.c", "-static", "-s", compiler="musl-gcc")
+    profile = record("--profile", "offcpu", "-d", "1s", "--", program, "stuck", 1)
+
+    def longest_state(thread):
+        return max(profile.where(thread=thread), key=lambda s: s.values["offcpu"]).labels["state"]
+
+    assert longest_state("idle_in_pool") == "condition"
+    assert longest_state("stuck_on_mutex") == "lock"
 
 
 def test_the_holder_is_a_view_of_its_own(record, build):

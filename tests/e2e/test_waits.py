@@ -162,6 +162,16 @@ def test_idle_pools_can_be_left_out(record, stuck):
     }
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_waits_that_only_look_like_a_mutex_are_conditions(record, build, compiler):
+    """musl's conditions and joins wait on a 2, as glibc's mutex does, and so may a barrier."""
+    program = build("locks.c", compiler=compiler)
+    profile = record("--profile", "offcpu", "--", program, "mutex", 3, 100_000)
+    assert blocked_state(profile.under("wait_for_lock")) == "lock"
+    for idler in ["idle_on_condition", "idle_on_semaphore", "idle_on_barrier", "idle_in_join"]:
+        assert blocked_state(profile.under(idler)) == "condition", idler
+
+
 def test_a_command_that_hangs_until_it_is_ended_shows_where(record, waits):
     profile = record("--profile", "wall", "-d", "1s", "--", waits, "stuck", 1)
     samples = profile.under("stuck_on_mutex").where(state="lock")

@@ -76,9 +76,16 @@ static OWN_FRAME void *idle_on_barrier(void *unused)
 	return NULL;
 }
 
+static OWN_FRAME void *idle_in_join(void *thread)
+{
+	pthread_join(*(pthread_t *)thread, NULL);
+	STAY();
+	return NULL;
+}
+
 static void contend(void)
 {
-	pthread_t threads[NR_WAITERS + 3];
+	pthread_t threads[NR_WAITERS + 3], joined;
 	pthread_barrier_init(&barrier, NULL, 2);
 	sem_init(&done, 0, 0);
 	sem_init(&idle_semaphore, 0, 0);
@@ -87,7 +94,8 @@ static void contend(void)
 		pthread_create(&threads[i], NULL, run_waiter, &turns[i]);
 	}
 	pthread_create(&threads[NR_WAITERS], NULL, idle_on_condition, NULL);
-	pthread_create(&threads[NR_WAITERS + 1], NULL, idle_on_semaphore, NULL);
+	pthread_create(&joined, NULL, idle_on_semaphore, NULL);
+	pthread_create(&threads[NR_WAITERS + 1], NULL, idle_in_join, &joined);
 	pthread_create(&threads[NR_WAITERS + 2], NULL, idle_on_barrier, NULL);
 	for (int round = 0; round < nr_rounds; round++) {
 		hold_lock();

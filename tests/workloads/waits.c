@@ -3,7 +3,6 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -17,6 +16,7 @@
 #include "burn.h"
 
 #define MAX_THREADS 2048
+#define SECCOMP_MODE_STRICT 1 /* musl-gcc has no kernel headers. */
 #define CHECK(condition)             \
 	if (!(condition)) {          \
 		perror(#condition);  \

@@ -1,12 +1,9 @@
 /* Who waited for a lock, and who held it meanwhile. */
-#include <string.h>
-
 #include "base/log.h"
-#include "base/text.h"
+#include "collect/triggers/futex_names.h"
 #include "collect/triggers/probes.h"
 
-/* From the system call to the function that says what it is for. */
-#define TELLING_FRAMES 6
+#define MAX_TRACING_FRAMES 6
 
 static int prepare(struct trigger_context *context)
 {
@@ -28,54 +25,10 @@ static void detach(struct trigger_context *context)
 	empty_table(bpf_map__fd(context->bpf->maps.futex_debts));
 }
 
-static bool has_name_with(const struct profile *profile, const uint32_t *stack, size_t len,
-			  const char *const *parts)
-{
-	for (size_t i = 0; i < len; i++) {
-		const struct location *location = profile_location(profile, stack[i]);
-		for (uint32_t line = 0; line < location->nr_lines; line++) {
-			const struct function *function =
-				profile_function(profile, location->lines[line].function);
-			for (const char *const *part = parts; *part; part++)
-				if (strstr(profile_string(profile, function->name), *part))
-					return true;
-		}
-	}
-	return false;
-}
-
-/* A lock's name comes first, since conditions take locks and some locks park their waiters. */
 static bool is_contention(const struct sampling_options *options, const struct profile *profile,
-			  uint32_t stack_id, uint64_t *tag)
+			  uint32_t stack, uint64_t *tag)
 {
-	static const char *const locking[] = {
-		"lll_lock_",   "pthread_mutex_", "pthread_rwlock_", "lock_contended",
-		"Mutex::wake", "RawMutex::",	 "RwLock::",	    NULL,
-	};
-	static const char *const idling[] = {
-		"pthread_cond_",
-		"cond_signal",
-		"Condvar",
-		"condition_variable",
-		"sem_wait",
-		"sem_timedwait",
-		"sem_clockwait",
-		"sem_post",
-		"pthread_join",
-		"join_ex",
-		"barrier_wait",
-		"Parker",
-		"__atomic_wait",
-		"__atomic_notify",
-		"__platform_wait",
-		"__platform_notify",
-		NULL,
-	};
-	size_t len;
-	const uint32_t *stack = profile_stack(profile, stack_id, &len);
-	len = MIN(len, TELLING_FRAMES);
-	return *tag > LOCK_UNKNOWN_FUTEX || has_name_with(profile, stack, len, locking) ||
-	       (*tag == LOCK_FUTEX && !has_name_with(profile, stack, len, idling));
+	return *tag > LOCK_UNKNOWN_FUTEX || futex_is_lock(profile, stack, *tag == LOCK_FUTEX);
 }
 
 /* A kernel lock's stack is taken from inside its tracepoint. */
@@ -84,10 +37,10 @@ static size_t trim(const struct profile *profile, const uint32_t *stack, size_t 
 	static const char *const tracing[] = { "bpf_trace_", "traceiter_", "bpf_prog_",
 					       "sample_kernel_lock", NULL };
 	size_t nr_own = 0;
-	for (size_t i = 0; i + 1 < len && i < TELLING_FRAMES &&
+	for (size_t i = 0; i + 1 < len && i < MAX_TRACING_FRAMES &&
 			   profile_is_kernel(profile, profile_location(profile, stack[i]));
 	     i++)
-		nr_own = has_name_with(profile, stack + i, 1, tracing) ? i + 1 : nr_own;
+		nr_own = location_has_name_with(profile, stack[i], tracing) ? i + 1 : nr_own;
 	return nr_own;
 }
 

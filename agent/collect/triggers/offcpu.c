@@ -1,16 +1,13 @@
 /* The agent's half of bpf/offcpu.h. */
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "bpf/records.h"
-#include <sampler.skel.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "collect/sampler.h"
+#include "collect/triggers/futex_names.h"
+#include "collect/triggers/probes.h"
 #include "collect/triggers/wait_states.h"
 #include "collect/triggers/wait_sweep.h"
 
@@ -22,6 +19,7 @@
 #define BELL_SECONDS 4
 /* Beside the state, in the tag of a window's row. */
 #define SLEPT_THROUGH 0x100ULL
+#define ON_FUTEX 0x200ULL
 
 struct offcpu {
 	struct trigger_context *context;
@@ -106,18 +104,6 @@ static int set_up(struct offcpu *offcpu)
 	return wait_sweep_new(offcpu->context, &offcpu->sweep);
 }
 
-/* After a pause, what is known of each thread is out of date. */
-static void forget_threads(const struct sampler_bpf *bpf)
-{
-	int fd = bpf_map__fd(bpf->maps.thread_waits);
-	uint64_t task;
-	for (int err = bpf_map_get_next_key(fd, NULL, &task); !err;) {
-		uint64_t forgotten = task;
-		err = bpf_map_get_next_key(fd, &forgotten, &task);
-		bpf_map_delete_elem(fd, &forgotten);
-	}
-}
-
 static void unhook(struct offcpu *offcpu)
 {
 	for (size_t i = ARRAY_LEN(offcpu->links); i--;)
@@ -136,7 +122,8 @@ static int attach(struct trigger_context *context)
 			strerror(-err));
 	unhook(offcpu);
 	empty_bells(offcpu);
-	forget_threads(context->bpf);
+	/* After a pause, what is known of each thread is out of date. */
+	empty_table(bpf_map__fd(context->bpf->maps.thread_waits));
 	context->bpf->bss->wait_control.until_ns = UINT64_MAX;
 	offcpu->is_on = true;
 	struct bpf_program *programs[] = { context->bpf->progs.sample_wait,
@@ -220,9 +207,9 @@ static void split(const struct count_key *key, const struct count_value *value,
 		  struct count_part parts[2])
 {
 	union wait_facts facts = { key->tag };
-	parts[0] = (struct count_part){
-		wait_state_of(facts) | (facts.slept_through ? SLEPT_THROUGH : 0), value->weight
-	};
+	uint64_t marks = (facts.slept_through ? SLEPT_THROUGH : 0) |
+			 (wait_is_on_futex(facts) ? ON_FUTEX : 0);
+	parts[0] = (struct count_part){ wait_state_of(facts) | marks, value->weight };
 	parts[1] =
 		(struct count_part){ wait_state_of((union wait_facts){ .kind = facts.queue_kind }),
 				     value->events };
@@ -231,8 +218,11 @@ static void split(const struct count_key *key, const struct count_value *value,
 static bool classify(const struct sampling_options *options, const struct profile *profile,
 		     uint32_t stack, uint64_t *tag)
 {
-	bool slept_through = *tag & SLEPT_THROUGH;
-	*tag = wait_state_by_names(*tag & ~SLEPT_THROUGH, profile, stack);
+	bool slept_through = *tag & SLEPT_THROUGH, is_on_futex = *tag & ON_FUTEX;
+	*tag &= ~(SLEPT_THROUGH | ON_FUTEX);
+	if (is_on_futex)
+		*tag = futex_is_lock(profile, stack, *tag == STATE_LOCK) ? STATE_LOCK
+									 : STATE_CONDITION;
 	return wait_state_is_wanted(*tag, slept_through, options);
 }
 

@@ -1,10 +1,7 @@
 #include "collect/triggers/wait_states.h"
 
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-#include "base/macros.h"
 
 /* Newer than some headers, and the same on every architecture. */
 enum {
@@ -14,8 +11,6 @@ enum {
 	CALL_FUTEX_WAITV = 449,
 	CALL_FUTEX_WAIT = 455,
 };
-
-#define LOCK_FRAMES_SEARCHED 6
 
 const char *const wait_state_names[] = {
 	[STATE_RUNNABLE] = "runnable", [STATE_THROTTLED] = "throttled", [STATE_SLEEP] = "sleep",
@@ -74,7 +69,7 @@ static enum wait_state state_by_call(union wait_facts facts)
 	case SYS_waitid:
 		return STATE_CHILD;
 	case SYS_futex:
-		return facts.looks_like_mutex ? STATE_LOCK : STATE_CONDITION;
+		return facts.looks_like_lock ? STATE_LOCK : STATE_CONDITION;
 	case CALL_FUTEX_WAITV:
 	case CALL_FUTEX_WAIT:
 		return STATE_CONDITION;
@@ -145,47 +140,10 @@ enum wait_state wait_state_of(union wait_facts facts)
 	}
 }
 
-static bool takes_lock(const char *function)
+bool wait_is_on_futex(union wait_facts facts)
 {
-	static const char *const parts[] = {
-		"pthread_mutex_",
-		"pthread_rwlock_",
-		"lll_lock_wait",
-		"lock_contended",
-		"read_contended",
-		"write_contended",
-		"lock_slow",
-		"runtime.lock2",
-		"take_gil",
-		"PyEval_RestoreThread",
-		"ObjectMonitor::enter",
-		"ObjectMonitor::Enter",
-	};
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (strstr(function, parts[i]))
-			return true;
-	return false;
-}
-
-enum wait_state wait_state_by_names(enum wait_state state, const struct profile *profile,
-				    uint32_t stack)
-{
-	size_t len, searched = 0;
-	const uint32_t *locations = profile_stack(profile, stack, &len);
-	for (size_t i = 0; state == STATE_CONDITION && i < len; i++) {
-		const struct location *location = profile_location(profile, locations[i]);
-		if (profile_is_kernel(profile, location))
-			continue;
-		if (searched++ == LOCK_FRAMES_SEARCHED)
-			break;
-		for (uint32_t line = 0; line < location->nr_lines; line++) {
-			uint32_t name =
-				profile_function(profile, location->lines[line].function)->name;
-			if (takes_lock(profile_string(profile, name)))
-				return STATE_LOCK;
-		}
-	}
-	return state;
+	enum wait_state state = wait_state_of(facts);
+	return state == STATE_CONDITION || (state == STATE_LOCK && facts.system_call == SYS_futex);
 }
 
 /* Whether a thread that has nothing to do would be in this state. */

@@ -160,13 +160,14 @@ static void count_thread(const struct wait_sweep *sweep, const struct waiting_th
 	window_account(sweep->round.window, &key)->taken++;
 }
 
-/* A condition may yet turn out to be a lock, by the names of its frames. */
 static bool is_surely_left_out(const struct wait_sweep *sweep, const struct waiting_thread *thread)
 {
+	const struct sampling_options *options = sweep->context->options;
 	union wait_facts facts = facts_of(sweep, thread);
-	enum wait_state state = wait_state_of(facts);
-	return state != STATE_CONDITION &&
-	       !wait_state_is_wanted(state, facts.slept_through, sweep->context->options);
+	if (wait_is_on_futex(facts))
+		return !wait_state_is_wanted(STATE_LOCK, facts.slept_through, options) &&
+		       !wait_state_is_wanted(STATE_CONDITION, facts.slept_through, options);
+	return !wait_state_is_wanted(wait_state_of(facts), facts.slept_through, options);
 }
 
 /* Counts, or leaves out, a thread whose stack need not be read. False for any other. */
