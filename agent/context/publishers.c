@@ -9,7 +9,7 @@
 #include "context/survey.h"
 
 #define MAX_PUBLISHERS 16384
-#define SYNC_INTERVAL (50 * MILLISECOND)
+#define SYNC_INTERVAL (20 * MILLISECOND)
 /* No event says that a context has been published. Most are at the start, so looks thin out. */
 #define SHORTEST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (2 * MINUTE)
@@ -40,6 +40,8 @@ struct look {
 
 struct publishers {
 	struct publishers_options options;
+	struct loop *loop;
+	struct watch timer;
 	struct workers *workers;
 	struct hashmap by_process;
 	uint32_t nr_in_kernel;
@@ -58,7 +60,8 @@ int publishers_new(struct loop *loop, const struct publishers_options *options,
 		.hang_ns = 5 * SECOND,
 	};
 	CLEANUP(memory_drop) struct publishers *table = NEW(struct publishers);
-	*table = (struct publishers){ *options, .by_process = HASHMAP_OF(struct process_id) };
+	*table = (struct publishers){ *options, loop, options->on_progress,
+				      .by_process = HASHMAP_OF(struct process_id) };
 	int err = workers_new(loop, &readers, &table->workers);
 	if (!err)
 		*ret = MOVE(table);
@@ -75,6 +78,7 @@ void publishers_free(struct publishers *table)
 {
 	if (!table)
 		return;
+	loop_cancel_timer(table->loop, &table->timer);
 	workers_free(table->workers);
 	struct publisher *publisher;
 	HASHMAP_EACH(publisher, &table->by_process)
@@ -165,6 +169,9 @@ static void start_look(struct publishers *table, struct publisher *publisher)
 	publisher->looked_ns = clock_now_ns();
 	publisher->files_mapped = publisher->process->files_mapped;
 	publisher->lacks_keys = false;
+	/* The first look often comes before main(), and the collector may be slow to come by. */
+	if (look->holds_samples && !table->timer.due_ns)
+		loop_set_timer(table->loop, &table->timer, publisher->looked_ns + SHORTEST_PAUSE);
 	if (workers_submit(table->workers, &look->job))
 		end_look(&look->job, true);
 }

@@ -25,17 +25,24 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_megabytes(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+def watch_memory(pid: int, seconds: float) -> float:
+    """The most megabytes of its own. Mapped rings, which are fixed, would count twice in all."""
+    peak, until = 0, time.monotonic() + seconds
+    while time.monotonic() < until:
+        status = Path(f"/proc/{pid}/status").read_text()
+        peak = max(peak, int(re.findall(r"RssAnon:\s+(\d+)", status)[0]))
+        time.sleep(0.01)
+    return peak / 1024
 
 
 def read_history(data: Path) -> tuple[float, int]:
     """The CPU seconds in it, and its distinct span ids."""
-    command = [WICK, "query", "--data-dir", str(data), "--by", "span_id", "-o", "-"]
-    folded = subprocess.check_output([*command, "--format", "folded"], text=True)
-    table = json.loads(subprocess.check_output([*command, "--format", "json"]))
-    return table["total"] / 1e9, len(set(re.findall(r"span_id=(\w+)", folded)))
+    command = [WICK, "query", "--data-dir", str(data), "-o", "-", "--format"]
+    table = json.loads(subprocess.check_output([*command, "json"]))
+    # This fails if no sample has an id.
+    by_span = [*command, "folded", "--by", "span_id"]
+    folded = subprocess.run(by_span, capture_output=True, text=True).stdout
+    return table["total"] / 1e9, len(set(re.findall(r"span_id=([0-9a-f]+)", folded)))
 
 
 def measure(program: Path, labels: str, frequency: int, seconds: float) -> None:
@@ -51,9 +58,9 @@ def measure(program: Path, labels: str, frequency: int, seconds: float) -> None:
             next(line for line in agent.stderr if "sampling at" in line)
             server_before, agent_before = cpu_seconds(server.pid), cpu_seconds(agent.pid)
             server.send_signal(signal.SIGCONT)
-            time.sleep(seconds)
+            peak = watch_memory(agent.pid, seconds)
             server.send_signal(signal.SIGSTOP)
-            cost, peak = cpu_seconds(agent.pid) - agent_before, peak_megabytes(agent.pid)
+            cost = cpu_seconds(agent.pid) - agent_before
             agent.terminate()
             agent.stderr.read()
         used = cpu_seconds(server.pid) - server_before
@@ -78,7 +85,7 @@ def main() -> None:
         sources = [str(SOURCES / "server.c"), str(SOURCES / "variable.c")]
         flags = ["-O2", "-D_GNU_SOURCE", "-pthread", "-rdynamic"]
         subprocess.run(["cc", *flags, "-o", str(program), *sources], check=True)
-        print("   Hz labels   ids a minute  peak MB  % of a CPU  % of true time")
+        print("   Hz labels   ids a minute  heap MB  % of a CPU  % of true time")
         for frequency in options.frequencies:
             for labels in ("none", "user"):
                 measure(program, labels, frequency, options.seconds)

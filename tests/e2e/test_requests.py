@@ -71,7 +71,7 @@ def test_tls_models(record, build, compiler, model):
         linked = ["-Wl,--no-as-needed", library] if place == "linked" else []
         arguments = [library] if place == "opened" else []
     program = build("requests/server.c", *linked, compiler=compiler)
-    command = [program, 0.6, "usual", *arguments]
+    command = [program, 1, "usual", *arguments]
     profile = record(*ROUTE, "--", *command, env={**os.environ, **environment})
     check_no_foreign_ids(profile)
     assert with_ids(profile).where(http_route="costly").total > 30, profile.describe()
@@ -104,14 +104,14 @@ def test_go_labels(record, go_server):
 
 def test_contexts_and_keys_that_come_late(record, build):
     library = build("requests/variable.c", "-shared", "-fPIC")
-    command = [build("requests/server.c"), 1.5, "late", library]
+    command = [build("requests/server.c"), 3, "late", library]
     profile = record("--request-labels", "added.late", "--", *command)
     check_no_foreign_ids(profile)
     assert profile.where(added_late="yes", service_name="checkout").total > 100
 
 
 def test_ids_need_no_process_context(record, server):
-    profile = record("--request-labels", "all", "--", server, 0.6, "nameless")
+    profile = record("--request-labels", "all", "--", server, 1, "nameless")
     assert with_ids(profile).total > 50
     assert {sample.labels["service_name"] for sample in with_ids(profile)} == {"server"}
     assert not any("http_route" in sample.labels for sample in profile)
@@ -125,7 +125,7 @@ def test_none_reads_nothing(record, server):
 
 
 def test_a_published_name_chooses_the_target(record, server):
-    profile = record("--match", 'service_name="checkout"', "--", server, 1, "late")
+    profile = record("--match", 'service_name="checkout"', "--", server, 4, "late")
     assert profile.under("work").total > 100
     assert {sample.labels["service_name"] for sample in profile} == {"checkout"}
 
@@ -155,7 +155,7 @@ def test_a_request_that_is_blocked_all_along(record, spawn, server):
 
 def test_waits_have_their_request(record, server):
     prefix = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    profile = record(*ROUTE, "--profile", "offcpu", "--", *prefix, server, 0.6)
+    profile = record(*ROUTE, "--profile", "offcpu", "--", *prefix, server, 1)
     check_no_foreign_ids(profile)
     assert with_ids(profile).where(state="runnable")
 

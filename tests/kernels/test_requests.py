@@ -5,16 +5,18 @@ import pytest
 from cross import build_program
 from images import CHECKOUT
 from machines import ARM64
-from recording import RECORD, record, record_with
+from recording import RECORD, record_with
 
 SOURCES = CHECKOUT / "tests/workloads/requests"
 BY_SPAN = "wick report /tmp/last.pb.gz --by span_id --match 'http_route!=\"\"' -o /tmp/last.folded"
+NO_STATIC_ROOM = "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0"
+# By the process's name. The first run of the Go server is for it to be indexed.
 COMMANDS = {
-    "executable": "c-server 3",
-    "static": "c-opener 3 usual /run/bin/variable.so",
-    "dynamic": "env GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0 c-opener 3 usual /run/bin/variable.so",
-    "initial exec": "c-opener 3 usual /run/bin/initial.so",
-    "go": "go-server 3",
+    "executable": "go-server 1; executable 2",
+    "static": "static 2 usual /run/bin/variable.so",
+    "dynamic": f"{NO_STATIC_ROOM} dynamic 2 usual /run/bin/variable.so",
+    "initial": "initial 2 usual /run/bin/initial.so",
+    "go-server": "go-server 3",
 }
 
 
@@ -26,23 +28,23 @@ def servers(machine, booted):
     library = ["-O2", "-shared", "-fPIC"]
     descriptors = [] if architecture is ARM64 else ["-mtls-dialect=gnu2"]
     for name, source, flags in (
-        ("c-server", server, ["-O2", "-pthread", "-rdynamic", str(variable)]),
-        ("c-opener", server, ["-O2", "-pthread", "-ldl"]),
+        ("executable", server, ["-O2", "-pthread", "-rdynamic", str(variable)]),
+        ("static", server, ["-O2", "-pthread", "-ldl"]),
         ("variable.so", variable, [*library, *descriptors]),
         # Aligned as the C library's spare room is.
         ("initial.so", variable, [*library, "-ftls-model=initial-exec", "-DALIGNMENT=16"]),
         ("go-server", SOURCES / "go/main.go", ["-ldflags=-s -w"]),
     ):
         build_program(architecture, source, folder / name, *flags)
-    booted.run("cp /exchange/servers/* /run/bin")
-    record(booted, "-- sh -c 'go-server 1 >/dev/null; sleep 10'")  # So that it is indexed.
+    booted.run("cp /exchange/servers/* /run/bin; cd /run/bin; cp static dynamic; cp static initial")
 
 
-@pytest.mark.parametrize("model", COMMANDS)
-def test_samples_have_their_own_request(guest, servers, model):
-    command = f"{RECORD} --request-labels http.route -- {COMMANDS[model]} >/dev/null"
+def test_samples_have_their_own_request(guest, servers):
+    work = "; ".join(COMMANDS.values())
+    command = f"{RECORD} --request-labels http.route -- sh -c '{work}' >/dev/null"
     stacks = record_with(guest, f"{command}\n{BY_SPAN}").stacks
-    stacks.expect(r";(main\.)?work")
+    for process in COMMANDS:
+        stacks.expect(rf"(^|;){process};.*;(main\.)?work", at_least=30)
     assert not stacks.matching("between_requests")
     for stack in stacks.without("truncated").counts:
         names = [name.removeprefix("main.") for name in stack.split(";")]
