@@ -130,10 +130,11 @@ GLOBAL_FUNCTION int count_without_user_stack(walk_slot index)
 	return 0;
 }
 
+/* At the interrupt's end, or the bell would stay silent for other CPUs all through the walk. */
 #if ARCH_ARM64
-#define BELL_TRACEPOINT "raw_tp/ipi_entry"
+#define BELL_TRACEPOINT "raw_tp/ipi_exit"
 #else
-#define BELL_TRACEPOINT "raw_tp/irq_work_entry"
+#define BELL_TRACEPOINT "raw_tp/irq_work_exit"
 #endif
 
 SEC(BELL_TRACEPOINT)
