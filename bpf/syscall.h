@@ -4,15 +4,22 @@
 #include "bpf/calling.h"
 #include "bpf/thinning.h"
 
+#define NR_BYSTANDERS 16384
+
 struct calling_thread {
 	__u64 started_ns; /* Zero between calls. */
 	__u64 tag;
-	/* Whether it is a target is asked once a round, and after an exec. */
-	__u64 exec_count;
-	__u32 asked_round, is_wanted;
+	__u64 mark;
 };
 
 MAP(calling_threads, BPF_MAP_TYPE_HASH, __u32, struct calling_thread, 0);
+/* The marks of threads that are no targets, which must not use up the room of those that are. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, NR_BYSTANDERS);
+	__type(key, __u32);
+	__type(value, __u64);
+} bystanders SEC(".maps");
 
 INLINE_FUNCTION struct calling_thread *find_calling_thread(void)
 {
@@ -20,27 +27,49 @@ INLINE_FUNCTION struct calling_thread *find_calling_thread(void)
 	return bpf_map_lookup_elem(&calling_threads, &thread);
 }
 
-GLOBAL_FUNCTION int review_calling_thread(__u64 exec_count)
+INLINE_FUNCTION __u64 *find_bystander(void)
+{
+	__u32 place = bpf_get_current_pid_tgid() % NR_BYSTANDERS;
+	return bpf_map_lookup_elem(&bystanders, &place);
+}
+
+/* Whether a thread is a target is asked when this changes: once a round, and after an exec. */
+INLINE_FUNCTION __u64 caller_mark(void)
+{
+	const struct task_struct *task = current_task();
+	__u64 exec_count = BPF_CORE_READ(task, self_exec_id);
+	return hash_mix(hash_mix(bpf_get_current_pid_tgid(), control.round), exec_count);
+}
+
+GLOBAL_FUNCTION int review_calling_thread(__u64 mark)
 {
 	__u32 thread = bpf_get_current_pid_tgid();
-	struct calling_thread fresh = { .exec_count = exec_count, .asked_round = control.round };
-	fresh.is_wanted = may_be_wanted(slot_for(PROFILE_SYSCALL), PROFILE_SYSCALL);
-	if (bpf_map_update_elem(&calling_threads, &thread, &fresh, BPF_ANY) && fresh.is_wanted)
-		count_untracked(PROFILE_SYSCALL);
+	struct calling_thread fresh = { .mark = mark };
+	__u64 *bystander = find_bystander();
+	if (may_be_wanted(slot_for(PROFILE_SYSCALL), PROFILE_SYSCALL)) {
+		if (bpf_map_update_elem(&calling_threads, &thread, &fresh, BPF_ANY))
+			count_untracked(PROFILE_SYSCALL);
+	} else if (bystander) {
+		*bystander = mark;
+		if (find_calling_thread())
+			bpf_map_delete_elem(&calling_threads, &thread);
+	}
 	return 0;
 }
 
 SEC("tp_btf/sys_enter")
 int start_syscall(struct syscall_event *event)
 {
-	const struct task_struct *task = current_task();
-	__u64 exec_count = BPF_CORE_READ(task, self_exec_id);
+	__u64 mark = caller_mark();
+	const __u64 *bystander = find_bystander();
+	if (bystander && *bystander == mark)
+		return 0;
 	struct calling_thread *thread = find_calling_thread();
-	if (!thread || thread->asked_round != control.round || thread->exec_count != exec_count) {
-		review_calling_thread(exec_count);
+	if (!thread || thread->mark != mark) {
+		review_calling_thread(mark);
 		thread = find_calling_thread();
 	}
-	if (!thread || !thread->is_wanted)
+	if (!thread)
 		return 0;
 	thread->tag =
 		(__u32)event->number_or_result | (IS_32_BIT(event->user) ? SYSCALL_32_BIT : 0);
@@ -72,5 +101,8 @@ int forget_caller(void *context)
 {
 	__u32 thread = bpf_get_current_pid_tgid();
 	bpf_map_delete_elem(&calling_threads, &thread);
+	__u64 *bystander = find_bystander();
+	if (bystander)
+		*bystander = 0;
 	return 0;
 }

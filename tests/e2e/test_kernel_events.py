@@ -1,14 +1,16 @@
 """Profiles of system calls, page faults and perf events."""
 
+import json
 import os
 import re
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from amounts import amount, having, notes, stacks
-from harness import OWN_PID_NAMESPACE, WICK, run
+from harness import OWN_PID_NAMESPACE, WICK, run, wait_until
 from views import as_json, printed
 
 # Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
@@ -54,6 +56,18 @@ def test_rare_system_calls_are_all_counted(record):
     assert profile.stated("lost") == 0
 
 
+def test_threads_that_are_no_targets_take_no_room_from_those_that_are(start_record, spawn, build):
+    script = "read -r _; (for i in 1 2 3 4 5 6 7; do cd /; done); :"
+    shell = spawn("sh", "-c", script, stdin=subprocess.PIPE)
+    recording = start_record("--profile", "syscall", "--max-threads", 16, "-p", shell.pid)
+    crowd = spawn(build("waits.c"), "stuck", 40)
+    wait_until(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) == 46, "the crowd")
+    shell.communicate("\n")
+    profile = recording.stop()
+    assert amount(profile.where(syscall="chdir"), "calls") == 7
+    assert profile.stated("lost") == 0
+
+
 @pytest.mark.skipif(run("uname", "-m").stdout != "x86_64\n", reason="it builds for i386")
 def test_the_calls_of_a_32_bit_program_have_their_own_names(record, build):
     profile = record("--profile", "syscall", "--", build("kernel_events.c", "-m32"), "calls", 1)
@@ -66,6 +80,17 @@ def test_a_type_that_slows_its_targets_needs_one(kind, tmp_path):
     result = run(*OWN_PID_NAMESPACE, *command)
     assert result.returncode == 1
     assert f"--profile {kind} slows what it watches, so it needs a target" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["syscall", "heap"])
+def test_a_rule_that_drops_a_few_processes_names_no_target(kind, spawn, tmp_path):
+    config, log = tmp_path / "wick.yaml", tmp_path / "log"
+    drop = {"source_labels": ["namespace"], "regex": "kube-system", "action": "drop"}
+    config.write_text(json.dumps({"profile": ["cpu", kind], "relabel_configs": [drop]}))
+    command = [WICK, "agent", "--config", config, "--listen", "off", "--data-dir", tmp_path]
+    with log.open("w") as stderr:
+        assert spawn(*OWN_PID_NAMESPACE, *command, stderr=stderr).wait(60) == 1
+    assert "so it needs a target" in log.read_text()
 
 
 @pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])

@@ -58,6 +58,11 @@ static enum labeling label_notice(const struct heap *heap, const struct heap_not
 	const struct resolver_parts *parts = heap->context->parts;
 	if (!notice->code_pages || notice->key.process.pid == (uint32_t)getpid())
 		return LABELS_DROPPED;
+	if (!has_targets(heap->context, PROFILE_HEAP)) {
+		log_warning(
+			"heap has had no target since the reload, so no process is watched; set `match` again");
+		return LABELS_DROPPED;
+	}
 	if (is_for_every_target(heap->context, PROFILE_HEAP))
 		return LABELED;
 	struct label_request request = {
@@ -233,6 +238,14 @@ static void finish_window(struct trigger_context *context, struct window *window
 	profile->period = (int64_t)sample_bytes(context->options);
 	ledger_fill(&heap->ledger, window);
 	watcher_annotate(heap->watcher, profile);
+	const struct sampling_options *options = context->options;
+	if (options->heap_burst_ns)
+		profile_add_comment(
+			profile,
+			NOTE_PREFIX
+			"heap: watched for %s of every %s, and not scaled up to the time between",
+			format_duration(options->heap_burst_ns).text,
+			format_duration(options->heap_cycle_ns).text);
 	const struct account *account = &window->report.types[PROFILE_HEAP].account;
 	if (account->lost[LOSS_UNTRACKED] > account->taken / 10)
 		profile_add_comment(

@@ -10,7 +10,8 @@ _Static_assert(EVENT_SIZE == TIMED_EVENT_NS, "views must know how waits and call
 
 uint32_t thread_table_size(const struct trigger_context *context)
 {
-	return MIN(8192 + 1024 * context->layout->nr_cpus, 65536);
+	uint32_t chosen = context->options->max_threads;
+	return chosen ? chosen : MIN(8192 + 1024 * context->layout->nr_cpus, 65536);
 }
 
 /* Waits differ in length where ticks do not, so it takes more of them to be as exact. */
@@ -44,19 +45,30 @@ void empty_table(int fd)
 	}
 }
 
+static bool has_plain_rule(const struct sampling_options *options, enum profile_type type)
+{
+	VEC_EACH(rule, &options->choice)
+		if (rule->type == type && !rule->targets)
+			return true;
+	return false;
+}
+
 bool is_for_every_target(const struct trigger_context *context, enum profile_type type)
 {
-	VEC_EACH(rule, &context->options->choice)
-		if (rule->type == type && !rule->targets)
-			return labeler_keeps_all(context->parts->labeler);
-	return false;
+	return has_plain_rule(context->options, type) && labeler_keeps_all(context->parts->labeler);
+}
+
+bool has_targets(const struct trigger_context *context, enum profile_type type)
+{
+	const struct sampling_options *options = context->options;
+	return options->pids.len || options->cgroups.len || !has_plain_rule(options, type) ||
+	       labeler_picks_targets(context->parts->labeler);
 }
 
 int require_targets(const struct trigger_context *context, enum profile_type type)
 {
-	const struct sampling_options *options = context->options;
 	const char *name = profile_types[type].name;
-	if (options->pids.len || options->cgroups.len || !is_for_every_target(context, type))
+	if (has_targets(context, type))
 		return 0;
 	return log_failure(
 		-EINVAL,

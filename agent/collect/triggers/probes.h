@@ -24,5 +24,8 @@ void empty_table(int fd);
 
 /* Whether a rule with no selector asks for @type, and no filter stands in the way. */
 bool is_for_every_target(const struct trigger_context *context, enum profile_type type);
+/* False if @type would go to the whole host, or to all that no rule drops. A reload may change it.
+ */
+bool has_targets(const struct trigger_context *context, enum profile_type type);
 /* For a type that slows what it watches. Returns 0, or -EINVAL after a message. */
 int require_targets(const struct trigger_context *context, enum profile_type type);

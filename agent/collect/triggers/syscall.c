@@ -50,7 +50,7 @@ const struct trigger syscall_trigger = {
 	/* The start of a call comes last, so that its end is never missed. */
 	.programs =
 		(const char *const[]){ "forget_caller", "sample_syscall", "start_syscall", NULL },
-	.maps = (const char *const[]){ "calling_threads", NULL },
+	.maps = (const char *const[]){ "calling_threads", "bystanders", NULL },
 	.nr_slots = 1,
 	.rate = CALL_RATE,
 	.prepare = prepare,
