@@ -231,6 +231,8 @@ struct control {
 struct wait_settings {
 	__u64 sample_cost_ns; /* One second, shared among the samples that a CPU may take in it. */
 	__u64 max_shift;      /* How often the period may double. */
+	__u64 command_pid;    /* Its first wait is for the agent to let it start. Zero if there is
+				 none. */
 };
 
 struct wait_control {

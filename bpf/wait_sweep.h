@@ -44,7 +44,8 @@ int list_waits(struct bpf_iter__task *context)
 	__u64 address = *(volatile __u64 *)&out->task, now = wait_clock();
 	const struct thread_wait *thread = bpf_map_lookup_elem(&thread_waits, &address);
 	if (!thread) {
-		adopt_thread(task, now);
+		if (!wait_settings.command_pid || visible_pid(address) != wait_settings.command_pid)
+			adopt_thread(task, now);
 		return 0;
 	}
 	out->left_ns = thread->left_ns;

@@ -12,6 +12,7 @@ import pytest
 
 from harness import WICK, run, wait_until
 from pprof import Profile
+from stored_history import read_slices
 
 MINIMUM = {"bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"}
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
@@ -103,6 +104,21 @@ def test_root_becomes_the_user_and_every_thread_keeps_only_what_it_uses(
         assert capability_names(state["CapPrm"]) - {"ipc_lock", "net_bind_service"} == MINIMUM
         assert int(state["CapAmb"], 16) == int(state["CapInh"], 16) == 0
         assert (state["NoNewPrivs"], state["Seccomp"]) == ("1", "2")
+
+
+def test_every_profile_type_works_once_root_is_given_up(start_agent, spawn, folder):
+    script = "import time\nwhile True: bytearray(64 << 20); time.sleep(0.05)"
+    target = spawn(*as_user(OTHER_USER), "/usr/bin/python3", "-c", script)
+    types = ["cpu", "offcpu", "wall", "syscall", "faults", "heap"]
+    flags = ["--profile", ",".join([*types, "lock"]), "--event", "context-switches"]
+    agent = start_agent(target, "--user", AGENT_USER, "-F", 19, *flags)
+
+    def types_with_python_frames():
+        assert agent.poll() is None, agent.log()
+        windows = read_slices(folder / "data")
+        return {w.type for w in windows if any("<module>" in stack for stack in w.stacks)}
+
+    wait_until(lambda: types_with_python_frames() >= {*types, "event"}, "stacks of every type")
 
 
 def test_root_gives_up_administration(start_agent, hidden_work):

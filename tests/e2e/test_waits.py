@@ -172,6 +172,13 @@ def test_waits_that_only_look_like_a_mutex_are_conditions(record, build, compile
         assert blocked_state(profile.under(idler)) == "condition", idler
 
 
+def test_a_command_is_not_charged_for_the_time_that_wick_held_it_back(record):
+    """Setting the probes of a heap profile makes that long."""
+    profile = record("--profile", "offcpu,heap", "--", "sleep", 0.05)
+    assert seconds(profile.where(comm="sleep", state="sleep")) > 0.04
+    assert seconds(profile.where(state="network")) == 0
+
+
 def test_a_command_that_hangs_until_it_is_ended_shows_where(record, waits):
     profile = record("--profile", "wall", "-d", "1s", "--", waits, "stuck", 1)
     samples = profile.under("stuck_on_mutex").where(state="lock")

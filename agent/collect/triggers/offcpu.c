@@ -53,13 +53,15 @@ static int prepare(struct trigger_context *context)
 	struct offcpu *offcpu = context->state = NEW(struct offcpu);
 	offcpu->context = context;
 	struct sampler_bpf *bpf = context->bpf;
-	uint64_t budget = CLAMP(10 * context->options->frequency, 100, 4000);
+	const struct sampling_options *options = context->options;
+	uint64_t budget = CLAMP(10 * options->frequency, 100, 4000);
 	struct wait_settings settings = { .sample_cost_ns = SECOND / budget };
 	while (context->layout->settings.period_ns << (settings.max_shift + 1) <= LONGEST_PERIOD)
 		settings.max_shift++;
+	settings.command_pid = options->command ? options->pids.items[options->pids.len - 1] : 0;
 	bpf->rodata->wait_settings = settings;
 
-	uint64_t max_threads = context->options->max_threads;
+	uint64_t max_threads = options->max_threads;
 	if (!max_threads)
 		max_threads = MAX(MIN_THREADS, 4 * count_threads());
 	bpf_map__set_max_entries(bpf->maps.thread_waits, max_threads);
