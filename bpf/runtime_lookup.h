@@ -41,6 +41,9 @@ GLOBAL_FUNCTION int begin_runtime_walk(walk_slot index)
 	if (!runtime || bpf_probe_read_kernel(&walk->runtime, sizeof(walk->runtime), runtime))
 		return 0;
 	walk->runtime.heir = heir;
+	walk->thread_id = 0;
+	if (walk->runtime.traits & RUNTIME_HEAP_PER_THREAD)
+		walk->thread_id = visible_pid((__u64)current_task());
 	slot->stack.runtime = walk->runtime.serial;
 	walk->hash = hash_mix(walk->hash, walk->runtime.serial);
 	begin_frames_ahead(index, walk);

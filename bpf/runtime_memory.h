@@ -28,7 +28,7 @@ INLINE_FUNCTION __u64 *walk_thread_note(struct walk *walk)
 {
 	struct slot *slot = slot_of(walk);
 	__u64 owner = hash_mix(hash_mix(slot->key.process.start_ns, walk->runtime.serial),
-			       walk->state.thread_pointer);
+			       walk->state.thread_pointer ^ walk->thread_id << 40);
 	__u32 place = owner % NR_THREAD_NOTES;
 	struct thread_note *note = bpf_map_lookup_elem(&thread_notes, &place);
 	if (!note)

@@ -127,6 +127,8 @@ void detour_start(struct detour **owner, const struct placement *placement,
 	for (size_t i = 0; i < done->nr_frames; i++)
 		done->frames[i] = placement->frames[i].frame;
 	detour->memory = (struct target_memory){ vm_pid(vm) };
+	if (detour->memory.pid && vm->attachment.info.traits & RUNTIME_HEAP_PER_THREAD)
+		detour->memory.pid = (pid_t)miss->value.tid;
 	detour->late = (struct late_walk){
 		.miss = miss,
 		.from = &done->state,

@@ -122,6 +122,7 @@ enum walk_end late_walk_run(struct late_walk *late)
 			.state = late->from ? *late->from : late->miss->state,
 			.nr_frames = late->nr_frames,
 			.max_frames = late->max_frames,
+			.thread_id = late->miss->value.tid,
 			.address_mask = late->address_mask,
 		},
 		.late = late,

@@ -27,6 +27,8 @@ enum runtime_trait {
 	/* Its pieces hold what the agent cannot read later, so each process sends them now and
 	 * then. */
 	RUNTIME_RESENDS_PIECES = 8,
+	/* What a thread's frames point to ends with the thread, so it is read through that. */
+	RUNTIME_HEAP_PER_THREAD = 0x80,
 	/* Its `detail` covers `heir`, so a forked child may use its parent's layout. */
 	RUNTIME_TELLS_HEIRS_APART = 0x100,
 	/* It runs code on stacks of its own making, whose outermost return address is zero. */

@@ -135,6 +135,10 @@ WALK_FUNCTION int v8_push(walk_slot slot, __u32 tier, __u64 object, __u32 detail
 			       .detail = detail,
 			       .kind = FRAME_RUNTIME,
 			       .extra = offset < V8_MAX_OFFSET ? offset : V8_MAX_OFFSET };
+	if (object) {
+		frame.code |= walk->thread_id << V8_THREAD_SHIFT;
+		frame.kind = FRAME_RUNTIME + (walk->thread_id >> V8_THREAD_LOW_BITS & 63);
+	}
 	/* Names come from the live heap, so the agent should look before that changes. */
 	walk_hasten_if_new(slot, walk, frame);
 	return push_runtime_frame(walk, frame) ? WALK_GOES_ON : WALK_TOO_DEEP;

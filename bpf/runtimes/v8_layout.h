@@ -75,6 +75,13 @@ enum v8_tier {
 #define V8_TIER_MASK 7ULL
 #define V8_MAX_OFFSET 0xffffff
 
+/*
+ * Each worker numbers its scripts and compilations anew, and may get the addresses of one that has
+ * ended. So a frame names its thread: the low bits above the address, the rest added to `kind`.
+ */
+#define V8_THREAD_SHIFT 48
+#define V8_THREAD_LOW_BITS (64 - V8_THREAD_SHIFT)
+
 /* A pointer to an object has 1 added. */
 static inline int v8_is_object(__u64 word)
 {

@@ -96,6 +96,7 @@ struct walk {
 	__u32 code_page;	 /* and where that came from. */
 	__u32 nr_frames, max_frames;
 	__u32 max_native_frames; /* While an interpreter's frames are being walked. */
+	__u64 thread_id;	 /* In the agent's namespace; only under RUNTIME_HEAP_PER_THREAD. */
 	__u64 hash;
 	__u64 time_slice;   /* Zero if no perf maps are read. */
 	__u64 address_mask; /* Clears pointer authentication codes. */

@@ -154,6 +154,24 @@ def test_each_worker_has_its_own_heap_and_built_in_code(node, profile_of):
     )
 
 
+def test_a_worker_never_gets_the_names_of_one_that_has_ended(node, spawn, start_record, record):
+    have_indexed(node, record)
+    process = spawn(node, SCRIPTS / "pool.js", stdout=subprocess.PIPE)
+    process.stdout.readline()
+    recording = start_record("-p", process.pid)
+    for _ in range(12):
+        process.stdout.readline()
+    profile = recording.stop()
+    pairs = {
+        (sample.labels["thread"].removeprefix("job_"), name.partition("_")[2])
+        for sample in profile
+        for name in script_names(sample)
+        if re.fullmatch(r"(inner|outer)_\d+", name)
+    }
+    assert all(thread == function for thread, function in pairs), sorted(pairs)
+    assert len(pairs) >= 6, profile.describe()
+
+
 @pytest.mark.parametrize("flags", [[], ["--stress-compaction"]], ids=["default", "compacting"])
 def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, record, flags):
     have_indexed(node, record)
@@ -179,7 +197,14 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, r
 
 
 @pytest.mark.parametrize(
-    "profile_type, kind", [("offcpu", "wait"), ("wall", "wait"), ("faults", "touch")]
+    "profile_type, kind",
+    [
+        ("offcpu", "wait"),
+        ("wall", "wait"),
+        ("syscall", "wait"),
+        ("faults", "touch"),
+        ("heap", "touch"),
+    ],
 )
 def test_other_profile_types(node, profile_of, profile_type, kind):
     command = [SCRIPTS / "kinds.mjs", "Infinity", kind]

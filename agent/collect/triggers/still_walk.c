@@ -42,11 +42,12 @@ static enum walk_end find_code(void *context, __u64 address, struct code_lookup 
 	return code->verdict;
 }
 
-struct still_stack *still_walk(const struct still_process *process, const struct walk_state *start)
+struct still_stack *still_walk(const struct still_process *process, pid_t tid,
+			       const struct walk_state *start)
 {
 	struct target_memory memory = { process->pid };
 	CLEANUP(memory_drop) struct stack_copy *copy = must_realloc(NULL, 1, sizeof(*copy));
-	copy->miss = (struct miss_record){ .state = *start };
+	copy->miss = (struct miss_record){ .value.tid = tid, .state = *start };
 	uint64_t page = start->registers[REG_SP] / MISS_PAGE_SIZE * MISS_PAGE_SIZE;
 	for (; copy->miss.nr_pages < COPIED_PAGES &&
 	       memory_read(&memory, page, copy->pages[copy->miss.nr_pages], MISS_PAGE_SIZE);

@@ -34,7 +34,8 @@ static inline struct context *still_stack_context(const struct still_stack *stac
 }
 
 /* The caller frees the result. */
-struct still_stack *still_walk(const struct still_process *process, const struct walk_state *start);
+struct still_stack *still_walk(const struct still_process *process, pid_t tid,
+			       const struct walk_state *start);
 
 bool still_process_knows(const struct still_process *process, uint64_t address);
 void still_process_drop(struct still_process *process);

@@ -37,7 +37,8 @@ static void walk_threads(struct job *job)
 		if (is_finished(thread))
 			continue;
 		free(thread->stack);
-		thread->stack = still_walk(&reading->copy, &thread->listed.state);
+		thread->stack = still_walk(&reading->copy, (pid_t)thread->listed.value.tid,
+					   &thread->listed.state);
 		append_context(reading, thread);
 		if (thread->stack->wanted && ++nr_stopped == MAX_STOPPED_WALKS)
 			return;

@@ -33,12 +33,20 @@ static void free_state(void *opaque)
 	free(state);
 }
 
+static pid_t thread_of(struct frame frame)
+{
+	uint64_t high_bits = frame.kind - FRAME_RUNTIME;
+	return (pid_t)(high_bits << V8_THREAD_LOW_BITS | frame.code >> V8_THREAD_SHIFT);
+}
+
 static bool describe(const struct attachment *attachment, struct target_memory *memory,
 		     struct frame frame, struct buffer *out)
 {
 	struct v8_state *state = attachment->state;
-	const struct v8_heap heap = { &state->build, memory };
-	uint64_t object = (frame.code & ~V8_TIER_MASK) + 1;
+	/* Through its own thread, a heap cannot be read once another may have taken its place. */
+	struct target_memory of_thread = { memory->pid ? thread_of(frame) : 0, memory->pieces };
+	const struct v8_heap heap = { &state->build, &of_thread };
+	uint64_t object = (frame.code % (1ULL << V8_THREAD_SHIFT) & ~V8_TIER_MASK) + 1;
 	switch (frame.code & V8_TIER_MASK) {
 	case V8_FUNCTION:
 	case V8_INTERPRETED:
@@ -79,7 +87,7 @@ static bool is_plumbing(const char *function)
 
 const struct runtime v8_runtime = {
 	.name = "javascript",
-	.traits = RUNTIME_CLAIMS_ANONYMOUS,
+	.traits = RUNTIME_CLAIMS_ANONYMOUS | RUNTIME_HEAP_PER_THREAD,
 	.attach = attach,
 	.describe = describe,
 	.free_state = free_state,
