@@ -1,7 +1,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "check.h"
-#include "runtime/perf_map/reader.h"
+#include "runtime/perf_map/source.h"
 
 static const struct line_case {
 	const char *name, *text, *symbol;
@@ -123,4 +123,19 @@ TEST(what_is_passed_over_takes_older_entries_with_it)
 	assert_true(reader.has_left_out);
 	check_name(&reader, 0x100, 0, "");
 	check_name(&reader, 0x200, 0, "new");
+}
+
+TEST(a_large_file_that_keeps_changing_is_not_read_again_and_again)
+{
+	struct perf_source *source = perf_source_new(0);
+	struct perf_reader *reader = &source->reader;
+	append(reader, "100 40 f\n");
+	assert_int_equal(ftruncate(reader->fd, 60 * MIB), 0);
+	for (char name = 'a'; name <= 'z'; name++) {
+		assert_int_equal(pwrite(reader->fd, &name, 1, strlen("100 40 ")), 1);
+		perf_source_refresh(source, 0);
+	}
+	assert_in_range(reader->version, 2 * 60 * MIB, 5 * 60 * MIB);
+	check_name(reader, 0x100, 0, "z");
+	perf_map_runtime.free_state(source);
 }

@@ -31,7 +31,7 @@ struct perf_maps {
 
 struct reading_job {
 	struct job job;
-	struct followed *followed;
+	struct followed *followed; /* NULL for the job that closes the file. */
 	struct vm *vm;
 	pid_t pid;
 	uint64_t since_ns;
@@ -82,7 +82,7 @@ static void end_reading(struct job *job, bool cancelled)
 	struct vm *vm = reading->vm;
 	const struct perf_source *source = vm->attachment.state;
 	vm->busy = false;
-	if (!cancelled && source->reader.fd >= 0)
+	if (!cancelled && reading->followed && source->reader.fd >= 0)
 		add_mark(reading->followed,
 			 (struct mark){ reading->since_ns, source->reader.version });
 	if (!cancelled)
@@ -104,6 +104,24 @@ static void start_reading(struct followed *followed, uint64_t now)
 	vm->busy = true;
 	if (workers_submit(vm->services->workers, &reading->job))
 		end_reading(&reading->job, true);
+}
+
+static void run_closing(struct job *job)
+{
+	perf_source_close(CONTAINER_OF(job, struct reading_job, job)->vm->attachment.state);
+}
+
+/* A window may hold the vm for hours. Closing can wait for a FUSE server, or for a disk. */
+static bool start_closing(struct vm *vm)
+{
+	struct reading_job *closing = NEW(struct reading_job);
+	*closing = (struct reading_job){ { run_closing, end_reading, vm->attachment.info.serial },
+					 .vm = vm_share(vm) };
+	vm->busy = true;
+	int err = workers_submit(vm->services->workers, &closing->job);
+	if (err)
+		end_reading(&closing->job, true);
+	return !err;
 }
 
 static struct followed *start_following(struct perf_maps *maps, struct process *process)
@@ -173,13 +191,10 @@ void perf_maps_sync(struct perf_maps *maps)
 	CLEANUP(vec_drop) VEC(struct process_id) leaving = { 0 };
 	struct followed *followed;
 	HASHMAP_EACH(followed, &maps->by_process)
-		if (!tend(followed, now))
+		if (!tend(followed, now) && start_closing(followed->vm))
 			vec_push(&leaving, followed->vm->process->id);
 	VEC_EACH(id, &leaving) {
 		followed = hashmap_remove(&maps->by_process, id);
-		/* A window may hold the vm for hours, and an open file keeps its filesystem busy.
-		 */
-		perf_source_close(followed->vm->attachment.state);
 		process_release(MOVE(followed->vm->process));
 		followed_free(followed);
 	}

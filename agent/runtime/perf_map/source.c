@@ -8,6 +8,10 @@
 #define MIN_ENTRIES 2048
 /* An address with no entry has the file read again, but no sooner than this. */
 #define FRESH_TIME (20 * MILLISECOND)
+/* A process can have a large map read again by changing one byte, so reading it has an allowance.
+ */
+#define NS_PER_BYTE (SECOND / MIB)
+#define ALLOWANCE_NS (2 * PERF_MAP_MAX_READ * NS_PER_BYTE)
 
 /* A worker may outlive whatever else could hold this. */
 static size_t nr_entries_in_all;
@@ -30,6 +34,19 @@ static size_t charge(struct perf_source *source)
 	return all - count;
 }
 
+static bool is_overdrawn(const struct perf_source *source)
+{
+	return source->paid_up_ns > clock_now_ns() + ALLOWANCE_NS;
+}
+
+static void follow(struct perf_source *source)
+{
+	uint64_t version = source->reader.version;
+	perf_reader_follow(&source->reader);
+	source->paid_up_ns = MAX(source->paid_up_ns, clock_now_ns()) +
+			     (source->reader.version - version) * NS_PER_BYTE;
+}
+
 static void warn_once(struct perf_source *source, pid_t pid, int err)
 {
 	if (source->has_warned || !pid)
@@ -44,6 +61,10 @@ static void warn_once(struct perf_source *source, pid_t pid, int err)
 		log_warning(
 			"/tmp/perf-%d.map of process %d is too large, so its older entries are not used",
 			source->owner.own_pid, pid);
+	else if (is_overdrawn(source))
+		log_warning(
+			"/tmp/perf-%d.map of process %d changes by over 1 MiB a second, so it is read less often",
+			source->owner.own_pid, pid);
 	else
 		return;
 	source->has_warned = true;
@@ -51,6 +72,8 @@ static void warn_once(struct perf_source *source, pid_t pid, int err)
 
 void perf_source_refresh(struct perf_source *source, pid_t pid)
 {
+	if (is_overdrawn(source))
+		return;
 	struct perf_reader *reader = &source->reader;
 	int fd = pid || reader->fd < 0 ? perf_map_search(&source->owner, pid, reader->fd)
 				       : -EALREADY;
@@ -59,7 +82,7 @@ void perf_source_refresh(struct perf_source *source, pid_t pid)
 	size_t room = MAX_ENTRIES_IN_ALL - MIN(charge(source), MAX_ENTRIES_IN_ALL);
 	reader->max_entries = CLAMP(room, MIN_ENTRIES, PERF_MAP_MAX_ENTRIES);
 	if (reader->fd >= 0)
-		perf_reader_follow(reader);
+		follow(source);
 	charge(source);
 	warn_once(source, pid, fd);
 	source->refreshed_ns = clock_now_ns();

@@ -8,7 +8,8 @@ struct perf_source {
 	struct perf_owner owner;
 	struct perf_reader reader;
 	uint64_t refreshed_ns;
-	size_t nr_charged; /* Its share of all processes' entries. */
+	uint64_t paid_up_ns; /* When what has been read will have been allowed for. */
+	size_t nr_charged;   /* Its share of all processes' entries. */
 	bool has_warned;
 };
 
