@@ -13,7 +13,7 @@ from machines import ARM64, Architecture, Kernel, selected_kernels
 from qemu import Guest, Machine
 from recording import record
 
-INTERPRETERS = ("python3", "ruby")
+INTERPRETERS = ("nodejs", "python3", "ruby")
 KERNEL_TROUBLE = re.compile(r"BUG:|WARNING: CPU|Oops|soft lockup|detected stall")
 
 
