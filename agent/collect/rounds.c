@@ -86,6 +86,8 @@ static void deliver_oldest(struct collector *collector)
 
 static void advance(struct collector *collector)
 {
+	for (struct window *window = collector->oldest; window; window = window->next)
+		window_keep_names(window);
 	catch_up_with_events(collector);
 	uint64_t overdue_ns = overdue_time(collector);
 	labeler_review(collector->parts.labeler);

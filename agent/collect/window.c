@@ -58,6 +58,8 @@ void window_free(struct window *window)
 	intern_drop(&window->stacks);
 	intern_drop(&window->rows);
 	vec_free(&window->sums);
+	vec_free(&window->named);
+	vec_free(&window->awaited);
 	window_free_profiles(window);
 	free(window);
 }
@@ -107,9 +109,17 @@ static uint32_t add_runtime_site(struct window *window, struct module module, st
 	return intern_add(&window->sites, &site, sizeof(site));
 }
 
+static bool keep_name(struct window *window, uint32_t id);
+
 uint32_t window_runtime_site(struct window *window, struct vm *vm, struct frame frame)
 {
-	return add_runtime_site(window, (struct module){ .vm = vm }, frame);
+	uint32_t nr_sites = intern_count(&window->sites);
+	uint32_t id = add_runtime_site(window, (struct module){ .vm = vm }, frame);
+	if (id == nr_sites && !keep_name(window, id)) {
+		vm_want_name(vm, frame);
+		vec_push(&window->awaited, { vm, id, vm->nr_batches });
+	}
+	return id;
 }
 
 uint32_t window_perf_map_site(struct window *window, const struct region *region, struct vm *vm,
@@ -142,6 +152,11 @@ bool window_has_room(const struct window *window)
 	       MAX_WINDOW_MEMORY;
 }
 
+static bool is_kept(const struct window *window, uint32_t id)
+{
+	return id < window->named.len && window->named.items[id].is_kept;
+}
+
 void window_request_names(struct window *window, struct library *library)
 {
 	window->some_names_requested = true;
@@ -152,7 +167,7 @@ void window_request_names(struct window *window, struct library *library)
 			site->kind == SITE_CODE ? module_at(window, site->module)->binary : NULL;
 		if (binary)
 			binary_want_name(binary, site->offset);
-		if (site->kind == SITE_RUNTIME)
+		if (site->kind == SITE_RUNTIME && !is_kept(window, id))
 			vm_want_name(module_at(window, site->module)->vm,
 				     runtime_frame_at(window, site));
 	}
@@ -296,12 +311,40 @@ static struct named_site name_site(const struct window *window, const struct sit
 	return add_lines(profile, mapping, &code);
 }
 
+static void set_name(struct window *window, uint32_t id)
+{
+	while (window->named.len <= id)
+		vec_push(&window->named, { 0 });
+	window->named.items[id] = name_site(window, site_at(window, id));
+	window->named.items[id].is_kept = true;
+}
+
+static bool keep_name(struct window *window, uint32_t id)
+{
+	const struct site *site = site_at(window, id);
+	struct vm *vm = module_at(window, site->module)->vm;
+	if (vm_describe(vm, runtime_frame_at(window, site), NULL) < 0)
+		return false;
+	set_name(window, id);
+	return true;
+}
+
+void window_keep_names(struct window *window)
+{
+	size_t len = 0;
+	VEC_EACH(each, &window->awaited) {
+		bool has_news = each->nr_batches != each->vm->nr_batches;
+		each->nr_batches = each->vm->nr_batches;
+		if (!(has_news && keep_name(window, each->site)) && vm_names_pending(each->vm))
+			window->awaited.items[len++] = *each;
+	}
+	window->awaited.len = len;
+}
+
 void window_finish(struct window *window)
 {
-	CLEANUP(memory_drop)
-	struct named_site *named = must_calloc(intern_count(&window->sites), sizeof(*named));
 	for (uint32_t id = 0; id < intern_count(&window->sites); id++)
-		named[id] = name_site(window, site_at(window, id));
-
-	window_fill_profiles(window, named);
+		if (!is_kept(window, id))
+			set_name(window, id);
+	window_fill_profiles(window, window->named.items);
 }

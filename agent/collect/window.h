@@ -28,6 +28,14 @@ struct row_sum {
 struct named_site {
 	uint32_t location; /* Or SITE_LEFT_OUT. */
 	bool is_frame, has_name;
+	bool is_kept;
+};
+
+/* A runtime's site whose name has been asked for. */
+struct awaited_name {
+	struct vm *vm;
+	uint32_t site;
+	uint32_t nr_batches; /* The vm's, at the last look. */
 };
 
 struct window {
@@ -42,6 +50,8 @@ struct window {
 	uint32_t last_module; /* The next frame is usually in it too. */
 	struct intern modules, runtime_frames, sites, stacks, rows;
 	VEC(struct row_sum) sums;
+	VEC(struct named_site) named; /* By site; all zeros for one that has yet to be. */
+	VEC(struct awaited_name) awaited;
 };
 
 struct window *window_new(uint64_t start_ns, const struct sampling_options *options);
@@ -72,6 +82,8 @@ static inline struct account *window_account(struct window *window, const struct
 	return &window->report.types[key->profile_type].account;
 }
 
+/* Copies the runtimes' names that have come, since their cache may hold fewer than a window. */
+void window_keep_names(struct window *window);
 void window_request_names(struct window *window, struct library *library);
 bool window_names_pending(const struct window *window);
 /* Completes the report's profiles with the names that are known now. */

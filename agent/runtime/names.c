@@ -2,8 +2,7 @@
 
 #include "runtime/runtime.h"
 
-#define NAME_GENERATION_SIZE (2 * MIB)
-#define PIECE_GENERATION_SIZE MIB
+#define MIN_GENERATION_SIZE (2 * MIB)
 #define MAX_PIECES_OF_CODE (64 * KIB)
 #define MAX_NAME_BYTES 1024
 #define PIECE_OVERHEAD 96 /* Of the table and the allocator, for each code object. */
@@ -66,16 +65,20 @@ static void add_names(struct name_generation *generation, struct name_key key,
 			 intern_add(&generation->lines, lines, nr_frames * sizeof(*lines)));
 }
 
-static bool is_full(const struct name_generation *generation)
+static size_t memory_of(const struct name_generation *generation)
 {
 	return intern_memory(&generation->keys) + intern_memory(&generation->strings) +
-		       intern_memory(&generation->lines) >
-	       NAME_GENERATION_SIZE;
+	       intern_memory(&generation->lines);
+}
+
+static size_t generation_size(const struct name_cache *cache)
+{
+	return MAX(MIN_GENERATION_SIZE, cache->ring_size);
 }
 
 void name_cache_put(struct name_cache *cache, struct name_key key, struct cursor names)
 {
-	if (is_full(&cache->names[0])) {
+	if (memory_of(&cache->names[0]) > generation_size(cache)) {
 		name_generation_drop(&cache->names[1]);
 		cache->names[1] = cache->names[0];
 		cache->names[0] = (struct name_generation){ 0 };
@@ -136,7 +139,7 @@ void name_cache_add_piece(struct name_cache *cache, uint64_t scope,
 			  const struct piece_record *piece)
 {
 	struct piece_generation *young = &cache->pieces[0];
-	if (piece->tag == 0 && young->size > PIECE_GENERATION_SIZE) {
+	if (piece->tag == 0 && young->size > generation_size(cache) / 2) {
 		piece_generation_drop(&cache->pieces[1]);
 		cache->pieces[1] = *young;
 		*young = (struct piece_generation){ 0 };

@@ -26,6 +26,8 @@ struct piece_generation {
 struct name_cache {
 	struct name_generation names[2];
 	struct piece_generation pieces[2];
+	size_t ring_size; /* It grows with the ring, which is sized for the host's rate of stacks.
+			   */
 };
 
 void name_cache_drop(struct name_cache *cache);

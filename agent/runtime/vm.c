@@ -4,7 +4,10 @@
 
 #define MAX_WANTED 65536
 #define MAX_NAMELESS 4096
-#define MAX_JOB_BYTES (4 * MIB)
+/* A batch must not push its own names out of the cache before a window has taken them. */
+#define MAX_JOB_FRAMES 4096
+#define MAX_JOB_BYTES MIB
+#define MAX_JOB_PIECES (4 * MIB)
 /* Then the other processes get their turn. */
 #define JOB_TIME (200 * MILLISECOND)
 
@@ -137,6 +140,7 @@ static void end_naming(struct job *job, bool cancelled)
 	vm->being_named = NULL;
 	if (!cancelled) {
 		take_answers(vm, naming);
+		vm->nr_batches++;
 		vm_fetch_names(vm);
 		vm->services->on_progress.fire(vm->services->on_progress.context);
 	}
@@ -150,7 +154,7 @@ static void end_naming(struct job *job, bool cancelled)
 
 void vm_fetch_names(struct vm *vm)
 {
-	uint32_t count = intern_count(&vm->wanted);
+	uint32_t count = MIN(intern_count(&vm->wanted), MAX_JOB_FRAMES);
 	if (vm->busy || !count)
 		return;
 	struct naming_job *naming = NEW(struct naming_job);
@@ -162,7 +166,7 @@ void vm_fetch_names(struct vm *vm)
 		.answers = must_calloc(count, sizeof(struct answer)),
 	};
 	vm->wanted = (struct intern){ 0 };
-	for (; naming->nr_prepared < count && naming->pieces.len < MAX_JOB_BYTES;
+	for (; naming->nr_prepared < count && naming->pieces.len < MAX_JOB_PIECES;
 	     naming->nr_prepared++) {
 		struct cursor pieces = name_cache_pieces(
 			&vm->services->names, key_of(vm, frame_at(naming, naming->nr_prepared)));

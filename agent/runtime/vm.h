@@ -34,6 +34,7 @@ struct vm {
 
 	struct intern wanted; /* struct frame */
 	const struct intern *being_named;
+	uint32_t nr_batches;	/* Of names that have come. */
 	struct intern nameless; /* Frames that describe() could not name. */
 };
 

@@ -46,6 +46,7 @@ int vm_table_new(struct loop *loop, const struct vm_table_options *options, stru
 	CLEANUP(memory_drop) struct vm_table *table = NEW(struct vm_table);
 	*table = (struct vm_table){ .options = *options,
 				    .services.on_progress = options->on_progress,
+				    .services.names.ring_size = options->settings->ring_size,
 				    .by_serial = HASHMAP_OF(uint32_t),
 				    .by_process = HASHMAP_OF(struct process_id) };
 	int err = workers_new(loop, &readers, &table->services.workers);
