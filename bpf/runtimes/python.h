@@ -6,6 +6,7 @@
 
 #define PYTHON_MAX_INTERPRETERS 32
 #define PYTHON_THREADS_PER_LOOP 32
+#define PYTHON_MAX_THREADS 2048
 /* pthread_self() is the thread pointer, or on arm64 the start of a struct that ends there. */
 #define PYTHON_MAX_PTHREAD_SIZE 4096
 
@@ -42,7 +43,12 @@ WALK_FUNCTION int python_try_thread(walk_slot slot, __u64 thread)
 WALK_FUNCTION __u64 python_try_some_threads(walk_slot slot, __u64 thread)
 {
 	struct walk *walk = walk_of(slot);
-	for (int i = 0; walk && i < PYTHON_THREADS_PER_LOOP && thread; i++) {
+	if (!walk)
+		return 0;
+	for (int i = 0; i < PYTHON_THREADS_PER_LOOP && thread; i++) {
+		if (walk->cursor.python.nr_tried >= PYTHON_MAX_THREADS)
+			return 0;
+		walk->cursor.python.nr_tried++;
 		if (python_try_thread(slot, thread))
 			break;
 		thread = peek_or_zero(walk, thread + walk->runtime.python.at.thread_next);
@@ -57,7 +63,7 @@ WALK_FUNCTION __u64 python_search_threads(walk_slot slot, __u64 interpreter)
 		return 0;
 	__u64 thread =
 		peek_or_zero(walk, interpreter + walk->runtime.python.at.interpreter_threads);
-	for (int i = 0; i < 2 * PYTHON_THREADS_PER_LOOP && thread; i++) {
+	for (int i = 0; i < PYTHON_MAX_THREADS / PYTHON_THREADS_PER_LOOP && thread; i++) {
 		thread = python_try_some_threads(slot, thread);
 		if (walk->cursor.python.frame)
 			return thread;
@@ -65,9 +71,38 @@ WALK_FUNCTION __u64 python_search_threads(walk_slot slot, __u64 interpreter)
 	return 0;
 }
 
+WALK_INLINE __u64 *python_state_at(struct python_cursor *cursor, __u64 place)
+{
+	/* Or the compiler drops the mask, which an old verifier needs. */
+	__asm__ volatile("" : "+r"(place));
+	return &cursor->states[place % PYTHON_MAX_NESTED];
+}
+
+/* Notes this thread's state in @interpreter, if it runs code there. Returns the next interpreter.
+ */
+WALK_FUNCTION __u64 python_search_interpreter(walk_slot slot, __u64 interpreter)
+{
+	struct walk *walk = walk_of(slot);
+	if (!walk)
+		return 0;
+	__u64 thread = python_search_threads(slot, interpreter);
+	struct python_cursor *cursor = &walk->cursor.python;
+	if (thread && cursor->nr_states < PYTHON_MAX_NESTED)
+		*python_state_at(cursor, cursor->nr_states++) = thread;
+	cursor->frame = 0;
+	return peek_or_zero(walk, interpreter + walk->runtime.python.at.interpreter_next);
+}
+
+WALK_INLINE bool python_enter_next_state(walk_slot slot, struct python_cursor *cursor)
+{
+	return cursor->nr_entered < cursor->nr_states &&
+	       python_try_thread(slot, *python_state_at(cursor, cursor->nr_entered++));
+}
+
 /*
  * The lists are searched rather than thread-local storage, whose place depends on the C library and
- * which is empty while the GIL is released.
+ * which is empty while the GIL is released. They have the newest interpreter first, which is the
+ * order in which their calls nest.
  */
 WALK_FUNCTION int python_begin(walk_slot slot)
 {
@@ -75,22 +110,22 @@ WALK_FUNCTION int python_begin(walk_slot slot)
 	if (!walk)
 		return false;
 	const struct python_layout *layout = &walk->runtime.python;
-	walk->cursor.python = (struct python_cursor){ 0 };
+	struct python_cursor *cursor = &walk->cursor.python;
+	*cursor = (struct python_cursor){ 0 };
 	__u64 *note = walk_thread_note(walk);
 	if (!note)
 		return false;
-	if (*note && python_try_thread(slot, *note))
-		return true;
 	__u64 interpreter = peek_or_zero(walk, layout->runtime + layout->at.runtime_interpreters);
-	for (int i = 0; i < PYTHON_MAX_INTERPRETERS && interpreter; i++) {
-		__u64 thread = python_search_threads(slot, interpreter);
-		if (thread) {
-			*note = thread;
-			return true;
-		}
-		interpreter = peek_or_zero(walk, interpreter + layout->at.interpreter_next);
-	}
-	return false;
+	/* The noted state may have been freed, and the start of its memory put to another use. */
+	__u64 noted = *note;
+	if (noted && !peek_or_zero(walk, interpreter + layout->at.interpreter_next) &&
+	    peek_or_zero(walk, noted + layout->at.thread_interpreter) == interpreter &&
+	    python_try_thread(slot, noted))
+		return true;
+	for (int i = 0; i < PYTHON_MAX_INTERPRETERS && interpreter; i++)
+		interpreter = python_search_interpreter(slot, interpreter);
+	*note = cursor->states[0];
+	return python_enter_next_state(slot, cursor);
 }
 
 /* Where a string's text starts, and above that its size; zero if it cannot be read. */
@@ -245,5 +280,7 @@ WALK_FUNCTION int python_step(walk_slot slot)
 	cursor->frame = previous;
 	if (!has_room)
 		return go_on_natively(walk, WALK_TOO_DEEP);
-	return previous ? WALK_GOES_ON : go_on_natively(walk, WALK_ROOT);
+	if (previous || python_enter_next_state(slot, cursor))
+		return WALK_GOES_ON;
+	return go_on_natively(walk, WALK_ROOT);
 }

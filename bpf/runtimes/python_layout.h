@@ -14,7 +14,8 @@ enum python_frame_style {
 struct python_offsets {
 	__u16 runtime_interpreters;
 	__u16 interpreter_next, interpreter_threads;
-	__u16 thread_next, thread_id, thread_frame, thread_cframe, thread_base_frame;
+	__u16 thread_next, thread_interpreter, thread_id;
+	__u16 thread_frame, thread_cframe, thread_base_frame;
 	__u16 cframe_frame, cframe_previous;
 	__u16 frame_previous, frame_code, frame_instruction, frame_entry;
 	__u16 frame_globals, frame_bytecode_copy;
@@ -31,14 +32,19 @@ struct python_layout {
 	__u8 entry_owner; /* From 3.12, frames with this owner or a higher one are the loop's. */
 	__u8 instruction_shift; /* From the frame's instruction counter to bytes. */
 	__u8 kind_shift;	/* Where a string's state has the width of its characters. */
-	__u8 unused[2];
 };
+
+/* A thread has a state in each interpreter that it has entered and not left. */
+#define PYTHON_MAX_NESTED 4
 
 /* The walker's place: first in the lists of interpreters and threads, then among the frames. */
 struct python_cursor {
 	__u64 frame, cframe;
 	__u64 last_code, last_file, file_hash;
-	__u32 last_fingerprint, unused;
+	__u64 states[PYTHON_MAX_NESTED]; /* The innermost first. */
+	__u32 last_fingerprint;
+	__u16 nr_tried;
+	__u8 nr_states, nr_entered;
 };
 
 /* The pieces that go to the agent with a new code object. */

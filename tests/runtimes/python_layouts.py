@@ -52,6 +52,7 @@ def offsets(minor: int, free_threaded: bool) -> dict[str, str]:
             "PyInterpreterState", "threads.head" if minor >= 11 else "tstate_head"
         ),
         "thread_next": at("PyThreadState", "next"),
+        "thread_interpreter": at("PyThreadState", "interp"),
         "thread_id": at("PyThreadState", "thread_id"),
         "frame_previous": at(frame, "previous" if minor >= 11 else "f_back"),
         "frame_code": at(frame, "f_executable" if minor >= 13 else "f_code"),
@@ -94,6 +95,7 @@ DEBUG_FIELDS = {
     "interpreter_next": "interpreter_state.next",
     "interpreter_threads": "interpreter_state.threads_head",
     "thread_next": "thread_state.next",
+    "thread_interpreter": "thread_state.interp",
     "thread_id": "thread_state.thread_id",
     "thread_frame": "thread_state.current_frame",
     "thread_base_frame": "thread_state.base_frame",

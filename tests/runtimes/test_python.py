@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import socket
+import subprocess
 import sysconfig
 import urllib.request
 
@@ -142,6 +143,48 @@ def test_reused_code_is_never_misnamed(scene):
     assert len({names(sample)[3] for sample in samples}) > 250
 
 
+def test_reused_code_never_takes_its_successors_qualified_name(scene):
+    made = [python_frames(sample)[2] for sample in scene("namesakes").under("spin")]
+    assert len({frame.file for frame in made}) > 120
+    for frame in made:
+        assert frame.name in ("run", f"{frame.file[:-3]}.<locals>.run")
+
+
+def test_reused_code_never_takes_its_successors_line(scene):
+    made = [python_frames(sample)[2] for sample in scene("long_tables").under("spin")]
+    assert len({frame.file for frame in made}) > 120
+    for frame in made:
+        assert frame.line in (0, int(frame.file.split("/")[1]))
+
+
+def test_a_window_may_have_more_names_than_the_cache(start_record, spawn, indexed):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    command = [*indexed(SYSTEM_PYTHON), SCENES, "crowd", "1"]
+    gate = spawn("sh", "-c", 'read _; exec "$@"', "sh", *command, **pipes)
+    recording = start_record("--pid", gate.pid, "--buffer-size", "2MiB", frequency=299)
+    print(file=gate.stdin, flush=True)
+    assert gate.stdout.readline() == "done\n"
+    frames = [
+        frame
+        for sample in recording.stop().where(comm="measured")
+        for frame in python_frames(sample)
+    ]
+    assert not sum(frame.name == UNKNOWN for frame in frames)
+    assert len({frame.file for frame in frames}) > 33000
+
+
+def test_subinterpreter_is_under_the_code_that_entered_it(scene):
+    samples = scene("subinterpreter")
+    inside = samples.under("inner")
+    assert inside.total > 200, samples.describe()
+    assert {tuple(names(sample)) for sample in inside} == {
+        ("<module>", "subinterpreter", "<module>", "inner")
+    }
+    assert inside.share(lambda sample: "_PyEval_EvalFrameDefault" in sample.user) < 0.01
+    after = samples.under("spin")
+    assert {tuple(names(sample)) for sample in after} == {("<module>", "subinterpreter", "spin")}
+
+
 def test_a_stack_past_the_limit_keeps_its_leaf_end(scene):
     samples = scene("deep", 0.3).under("spin")
     assert {sample.cut for sample in samples} == {"too deep"}
@@ -170,6 +213,15 @@ def test_libpython_in_a_stripped_program(record, build, indexed, tmp_path):
     library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
     program = build("python/embedding.c", library, "-s", name="accounting")
     assert_chain_is_exact(record("--", *indexed(program), CHAIN, tmp_path / "levels.py", 0.7))
+
+
+def test_a_thread_that_has_left_python_has_no_python_frames(record, build, indexed):
+    program = build("python/visitor.c", f"-l:{sysconfig.get_config_var('INSTSONAME')}")
+    profile = record("--", *indexed(program))
+    assert profile.under("visit").under("<module>").total > 20
+    after = profile.under("work_after_python")
+    assert after.total > 150
+    assert after.share(lambda sample: names(sample) or sample.cut) < 0.01, after.describe()
 
 
 def test_renamed_in_a_container(record, indexed, tmp_path):

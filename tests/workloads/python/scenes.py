@@ -3,11 +3,14 @@
 import asyncio
 import ctypes
 import functools
+import importlib
+import marshal
 import os
 import random
 import sys
 import threading
 import time
+import types
 import zlib
 
 
@@ -120,12 +123,71 @@ def reuse(seconds):
         caller(scope.pop(f"made_{number}"), seconds / 400)
 
 
+def namesakes(seconds):
+    """As reuse(), but each has the same bare name, and is where the last one was in the globals."""
+    scope = {"spin": spin}
+    for number in range(1000, 1200):
+        source = f"def made_{number}():\n def run(s): spin(s)\n return run"
+        exec(compile(source, f"made_{number}.py", "exec"), scope)
+        scope["run"] = scope.pop(f"made_{number}")()
+        scope["run"](seconds / 200)
+        del scope["run"]
+
+
+def long_tables(seconds):
+    """As reuse(), with line tables too long for the kernel to send. A file is named for its line."""
+    saved = {}
+    for line in (5001, 5002):
+        source = "x = 1\n" * 5000 + "\n" * (line - 5001) + "spin(s)"
+        saved[line] = marshal.dumps(compile(source, "", "exec"))
+    for number in range(1000, 1200):
+        line = 5001 + number % 2
+        code = marshal.loads(saved[line]).replace(co_filename=f"{number}/{line}")
+        exec(code, {"spin": spin, "s": seconds / 200})
+        del code
+
+
 def even(function, seconds):
     function(seconds)
 
 
 def odd(function, seconds):
     function(seconds)
+
+
+def link(rest):
+    rest[0](rest[1])
+
+
+def crowd(seconds):
+    """Runs 60,000 functions, and keeps them until its input ends."""
+    chains = [(spin, seconds / 150)] * 150
+    for number in range(60000):
+        code = link.__code__.replace(co_filename=str(number))
+        chains[number % 150] = (types.FunctionType(code, {}), chains[number % 150])
+    for chain in chains:
+        link(chain)
+    print("done", flush=True)
+    sys.stdin.read()
+
+
+GUEST = """
+import time
+def inner(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(2000))
+inner(%r)
+"""
+
+
+def subinterpreter(seconds):
+    name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    interpreters = importlib.import_module(name)
+    guest = interpreters.create()
+    interpreters.run_string(guest, GUEST % (seconds / 2))
+    interpreters.destroy(guest)
+    spin(seconds / 2)
 
 
 def descend(depth, seconds):
