@@ -63,7 +63,7 @@ def test_threads_that_are_no_targets_take_no_room_from_those_that_are(start_reco
     crowd = spawn(build("waits.c"), "stuck", 40)
     wait_until(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) == 46, "the crowd")
     shell.communicate("\n")
-    profile = recording.stop()
+    profile = recording.wait()
     assert amount(profile.where(syscall="chdir"), "calls") == 7
     assert profile.stated("lost") == 0
 

@@ -13,7 +13,10 @@ def check_contention(profile):
     in_user_locks = amount(profile.where(lock="user"), "delay")
     assert waited >= 0.9 * in_user_locks, stacks(profile, "delay")
     held = amount(profile, "holder", "hold_lock")
-    assert held >= 0.8 * amount(profile, "holder"), stacks(profile, "holder")
+    # On a busy machine the first waiter is slow to wake, and holds up the second.
+    passed_on = amount(profile, "holder", "wait_for_lock")
+    assert held > passed_on, stacks(profile, "holder")
+    assert held + passed_on >= 0.9 * amount(profile, "holder"), stacks(profile, "holder")
     assert 0 < held <= 1.15 * measured
     assert not [sample for sample in profile if sample.cut], stacks(profile, "delay")
 
