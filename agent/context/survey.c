@@ -7,6 +7,7 @@
 
 #define MAX_OBJECTS 2048
 #define MAX_CONTEXT_MAPPINGS 4
+#define MAX_SEGMENT_ALIGNMENT (2 * MIB)
 
 struct listing {
 	struct mapping_facts file_start; /* The last mapping of a file's first byte. */
@@ -21,9 +22,12 @@ static void note_mapping(void *context, const struct mapping_facts *facts, bool 
 	struct listing *listing = context;
 	if (process_context_is_named(facts->path) && listing->nr_contexts < MAX_CONTEXT_MAPPINGS)
 		listing->contexts[listing->nr_contexts++] = facts->start;
-	if (!facts->offset && facts->inode)
-		listing->file_start = *facts;
 	struct mapping_facts *start = &listing->file_start;
+	/* lld pads nothing, so several segments of a small file may begin in its first page. */
+	bool is_later_segment = facts->inode == start->inode &&
+				facts->start - start->start <= MAX_SEGMENT_ALIGNMENT;
+	if (!facts->offset && facts->inode && !is_later_segment)
+		*start = *facts;
 	if (is_code && start->inode && start->inode == facts->inode &&
 	    listing->objects.len < MAX_OBJECTS) {
 		vec_push(&listing->objects, start->start);

@@ -31,6 +31,7 @@ MODELS = {
     "opened descriptors": ("opened", [DESCRIPTORS], {}),
     "opened dynamic descriptors": ("opened", [DESCRIPTORS], NO_STATIC_ROOM),
     "opened general dynamic": ("opened", [TRADITIONAL], {}),
+    "opened from lld": ("opened", [TRADITIONAL, "-fuse-ld=lld"], {}),
     "opened initial exec": ("opened", [INITIAL_EXEC, "-DALIGNMENT=16"], {}),
     "opened protected": ("opened", [DESCRIPTORS, '-DVISIBILITY="protected"'], NO_STATIC_ROOM),
 }
