@@ -57,7 +57,8 @@ def test_a_cpu_quota_is_told_from_a_busy_cpu(guest, waits):
         mkdir /sys/fs/cgroup/limited
         echo 20000 100000 >/sys/fs/cgroup/limited/cpu.max
     """
-    enter = "echo $$ >/sys/fs/cgroup/limited/cgroup.procs; exec waits spin 4"
+    # Only once it runs: under emulation its start would use up the quota of several seconds.
+    enter = "waits spin 7 & sleep 1.5; echo $! >/sys/fs/cgroup/limited/cgroup.procs; wait"
     try:
         stacks, truth = record_waits(guest, f"-- sh -c '{enter}'", limit)
     finally:
