@@ -187,6 +187,9 @@ WALK_FUNCTION int v8_push_optimized(walk_slot slot, __u64 address, __u64 shared)
 	__u64 owner = scratch_word(walk, layout->at.deopt_shared);
 	if (shared && shared != (layout->wraps_shared ? v8_field(walk, owner, V8_WRAPPED) : owner))
 		return V8_NOT_ITS_CODE;
+	/* With no proof of its age, the address alone is too little: newer code soon takes it. */
+	if (WALK_IS_LATE && !shared && !walk->state.runtime_word)
+		return V8_NOT_ITS_CODE;
 	__u32 number = scratch_word(walk, layout->at.deopt_number) >> 32;
 	if (shared && !WALK_IS_LATE)
 		v8_is_old_enough(slot, V8_SCRIPT_NUMBER, walk->cursor.v8.script_id);
