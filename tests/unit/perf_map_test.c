@@ -131,8 +131,8 @@ TEST(a_large_file_that_keeps_changing_is_not_read_again_and_again)
 	struct perf_reader *reader = &source->reader;
 	append(reader, "100 40 f\n");
 	assert_int_equal(ftruncate(reader->fd, 60 * MIB), 0);
-	for (char name = 'a'; name <= 'z'; name++) {
-		assert_int_equal(pwrite(reader->fd, &name, 1, strlen("100 40 ")), 1);
+	for (const char *name = "abcdefghijklmnopqrstuvwxyz"; *name; name++) {
+		assert_int_equal(pwrite(reader->fd, name, 1, strlen("100 40 ")), 1);
 		perf_source_refresh(source, 0);
 	}
 	assert_in_range(reader->version, 2 * 60 * MIB, 5 * 60 * MIB);
