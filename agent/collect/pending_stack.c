@@ -42,6 +42,18 @@ static bool has_anonymous_frame(const struct placement *placement)
 	return false;
 }
 
+/* A sample may wait for a file until its process has gone, and a container's perf map with it. */
+static void open_perf_map_ahead(const struct placement *placement, const struct pending *pending)
+{
+	struct frame unused;
+	for (size_t i = 0; i < placement->nr_frames; i++) {
+		const struct placed_frame *placed = &placement->frames[i];
+		if (placed->region && placed->region->file->source == SOURCE_ANONYMOUS)
+			vm_table_perf_map(placement->vms, pending->process, placed->frame.code,
+					  pending->value.last_ns, &unused);
+	}
+}
+
 static int look_behind_jit(struct placement *placement, const struct pending *pending)
 {
 	struct process *process = pending->process;
@@ -123,8 +135,10 @@ int pending_place(const struct resolver_parts *parts, struct placement *placemen
 	if (!is_last_chance && awaits_runtime(placement, pending))
 		return -EAGAIN;
 	err = place_with_detours(parts, placement, pending);
-	if (err == -EAGAIN)
+	if (err == -EAGAIN) {
 		await_region(placement, pending);
+		open_perf_map_ahead(placement, pending);
+	}
 	if (err || (!is_last_chance && awaits_runtime(placement, pending)))
 		return -EAGAIN;
 	if (placement->end == STACK_MAPPINGS_UNKNOWN)

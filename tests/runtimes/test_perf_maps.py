@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import OWN_PID_NAMESPACE, WORKLOADS, burn, run
+from naming import catch_indexer
 
 NOBODY = 65534
 
@@ -76,6 +78,27 @@ def test_a_container_names_its_map_by_its_own_pid_and_may_end_first(start_jit, s
     profile = recording.stop().where(comm="toy_jit")
     assert share(profile, "main", "outer", "inner") > 0.95, profile.describe()
     assert profile.whole_share > 0.99
+
+
+def test_a_container_may_end_while_its_program_is_indexed(node, spawn, start_record, tmp_path):
+    script = f"""mount -t tmpfs none /tmp
+        exec {node.program} --perf-basic-prof --logfile=/tmp/log --no-logfile-per-isolate \\
+            -e "$0" """
+    work = "for (let i = 0; ; i++) if (i == 1e8) console.log('warm');"
+    process = spawn("unshare", "--mount", "sh", "-c", script, work, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    pids = f"{process.pid},{spawn('sleep', '1000').pid}"
+    flags = ["--cache-dir", tmp_path / "cache", "--runtimes", "perf-map"]
+    recording = start_record("-p", pids, *flags)
+    indexer = catch_indexer(recording.process)
+    burn(process.pid, 0.5)
+    process.kill()
+    process.wait()
+    os.kill(int(indexer.name), signal.SIGCONT)
+    profile = recording.stop()
+    assert profile.share(lambda sample: "[eval]" in "".join(sample.user[-1:])) > 0.8, (
+        profile.describe()
+    )
 
 
 def test_untidy_lines(start_jit, profile_of):
