@@ -12,7 +12,7 @@ from pprof import Samples
 from .nodes import MODULE, UNKNOWN, compile_command, shares_by_node, shares_by_wick
 
 SCRIPTS = WORKLOADS / "node"
-CHAIN = ["burn", "work", "outer", "middle", "leaf"]
+CHAIN = ["work", "outer", "middle", "leaf"]
 
 
 def script_frames(sample):
@@ -76,8 +76,10 @@ def test_a_known_chain(node, profile_of, tier):
         pytest.skip("Node.js has Maglev from version 24")
     flags = [flag for flag in TIERS[tier] if flag != "--no-maglev" or node.version >= (24,)]
     profile = main_thread(profile_of(node, *flags, SCRIPTS / "chain.js"))
-    right = profile.where(lambda sample: script_names(sample)[-5:] == CHAIN)
+    right = profile.where(lambda sample: script_names(sample)[-4:] == CHAIN)
     assert right.total > 0.97 * profile.total, profile.describe()
+    # Its script is newer, so late walks leave it unknown until the kernel has come as far.
+    assert right.share(lambda sample: script_names(sample)[-5] == "burn") > 0.5
     assert profile.whole_share > 0.99, profile.describe_cut()
 
     def has_places(sample):
