@@ -36,8 +36,14 @@ FUZZ(data, size)
 
 	CLEANUP(memory_drop) struct frame *frames = must_calloc(MAX_FRAMES, sizeof(*frames));
 	struct miss_record miss = { .state.thread_pointer = 1024 };
-	struct late_walk late = { &miss, UINT64_MAX, find_no_code, NULL,    frames,
-				  0,	 MAX_WALKED, &attachment,  &memory, true };
+	struct late_walk late = { .miss = &miss,
+				  .address_mask = UINT64_MAX,
+				  .find_code = find_no_code,
+				  .frames = frames,
+				  .max_frames = MAX_WALKED,
+				  .runtime = &attachment,
+				  .memory = &memory,
+				  .starts_ahead = true };
 	require(late_walk_run(&late) != WALK_GOES_ON && late.nr_frames <= MAX_WALKED + 1);
 	CLEANUP(buffer_drop) struct buffer names = { 0 };
 	for (size_t i = 0; i < late.nr_frames; i++)
