@@ -175,7 +175,7 @@ def test_a_server_that_is_not_trusted_gets_no_request(api, follow, tmp_path):
     assert not api.requests
 
 
-def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record, tmp_path):
+def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record, worker, tmp_path):
     account = "/var/run/secrets/kubernetes.io/serviceaccount"
     mount = (
         f"mount -t tmpfs none /var/run/ && mkdir -p {account} && mount --bind {tmp_path} {account}"
@@ -193,7 +193,8 @@ def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record,
         start = list(itertools.takewhile(lambda line: "sampling at" not in line, process.stderr))
         return process, "".join(start)
 
-    assert "watching the pods" not in record("--", "true", prefix=in_pod, env=environment).log
+    profile = record("--", worker("busy"), 0.1, prefix=in_pod, env=environment)
+    assert "watching the pods" not in profile.log
     process, log = agent("--kubernetes", "off")
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 0 and "watching the pods" not in log
@@ -204,4 +205,4 @@ def test_in_a_pod_only_the_agent_finds_the_api_unasked(api, node, spawn, record,
 
 
 def test_an_opt_out_that_cannot_be_seen_is_warned_of(record, worker):
-    assert "--kubernetes-url" in record("--pods", "opt-out", "--", worker("first"), 0.02).log
+    assert "--kubernetes-url" in record("--pods", "opt-out", "--", worker("first"), 0.1).log
