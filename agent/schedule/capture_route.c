@@ -8,6 +8,7 @@
 #include "collect/trigger.h"
 #include "profile/types.h"
 #include "schedule/schedule.h"
+#include "status/access.h"
 #include "view/filter.h"
 #include "view/view.h"
 
@@ -16,6 +17,15 @@
 #define MAX_CAPTURE_MEMORY (32 * MIB)
 /* The last window may wait for files to be indexed. */
 #define LONGEST_DELAY MINUTE
+
+/* Unlike the page, this is not for other sites to link to: it can wake a type that is costly. */
+static int check_site(const struct request *request, struct reply *reply)
+{
+	if (access_is_from_another_site(request))
+		return reply_refuse(reply, REPLY_FORBIDDEN,
+				    "another site may not start a capture; type the address in");
+	return 0;
+}
 
 static int read_length(const struct request *request, struct reply *reply, uint64_t *ret_ns)
 {
@@ -93,7 +103,7 @@ static void serve_capture(void *context, const struct request *request, struct r
 	struct schedule *schedule = context;
 	struct capture capture = { 0 };
 	CLEANUP(selector_drop) struct selector *match = NULL;
-	if (read_length(request, reply, &capture.length_ns) ||
+	if (check_site(request, reply) || read_length(request, reply, &capture.length_ns) ||
 	    read_type(request, reply, schedule_types(schedule), &capture.type) ||
 	    read_selector(request, reply, &match))
 		return;

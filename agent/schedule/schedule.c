@@ -9,12 +9,14 @@
 
 /* The wall clock may be set. */
 #define LONGEST_SLEEP MINUTE
+/* Each start ends a window, which costs a drain, a push to each backend and a write. */
+#define BETWEEN_STARTS (500 * MILLISECOND)
 
 struct schedule {
 	struct loop *loop;
 	const struct duty_cycles *cycles;
 	uint32_t types, paused;
-	uint64_t offset;
+	uint64_t offset, next_start_ns;
 	struct collector *collector;
 	int wake_fd;
 	struct watch on_wake, timer;
@@ -31,13 +33,20 @@ struct plan {
 
 static void plan_captures(struct schedule *schedule, uint64_t now, struct plan *plan)
 {
+	bool may_start = now >= schedule->next_start_ns;
 	pthread_mutex_lock(&schedule->lock);
 	VEC_EACH(each, &schedule->captures) {
 		struct capture *capture = *each;
 		if (capture->end_ns)
 			continue;
-		if (!capture->start_ns)
+		if (!capture->start_ns && !may_start) {
+			plan->next_ns = MIN(plan->next_ns, schedule->next_start_ns);
+			continue;
+		}
+		if (!capture->start_ns) {
 			capture->start_ns = now;
+			schedule->next_start_ns = now + BETWEEN_STARTS;
+		}
 		uint64_t due_ns = capture->start_ns + capture->length_ns;
 		plan->cuts_window |= capture->start_ns == now || due_ns <= now;
 		if (due_ns <= now) {

@@ -103,14 +103,18 @@ static bool is_known_host(const struct access_options *options, const char *head
 	       is_listed(&options->hosts, name);
 }
 
-/* Another site cannot read an answer, but could time it or keep the agent busy. It may link here.
- */
-static bool is_from_another_site(const struct request *request)
+bool access_is_from_another_site(const struct request *request)
 {
 	const char *site = request_header(request, "Sec-Fetch-Site");
+	return site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
+}
+
+/* Another site cannot read an answer, but could time it or keep the agent busy. It may link here.
+ */
+static bool is_asked_by_another_site(const struct request *request)
+{
 	const char *target = request_header(request, "Sec-Fetch-Dest");
-	return site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0 &&
-	       !(target && strcmp(target, "document") == 0);
+	return access_is_from_another_site(request) && !(target && strcmp(target, "document") == 0);
 }
 
 /* "Bearer TOKEN", or the password of "Basic", which a browser asks its user for. */
@@ -167,7 +171,7 @@ int access_admit(const struct access_options *options, const union address *addr
 		return reply_refuse(
 			reply, REPLY_FORBIDDEN,
 			"the Host header has a name that this agent does not know; use its address or localhost, or add the name to --page-host");
-	if (is_from_another_site(request))
+	if (is_asked_by_another_site(request))
 		return reply_refuse(reply, REPLY_FORBIDDEN, "other sites may not ask for profiles");
 	return options->token_file ? check_token(options->token_file, request, reply) : 0;
 }

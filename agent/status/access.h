@@ -30,3 +30,6 @@ const char *access_why_closed(const struct access_options *options, const union 
 /* 0, or -EINVAL with the refusal in @reply. */
 int access_admit(const struct access_options *options, const union address *address,
 		 const struct request *request, struct reply *reply);
+
+/* By the browser's word. True for a link that is followed, too. */
+bool access_is_from_another_site(const struct request *request);

@@ -1,7 +1,9 @@
 """The duty cycle, and captures through /debug/pprof/profile."""
 
+import contextlib
 import itertools
 import statistics
+import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -129,3 +131,14 @@ def test_a_capture_does_not_hold_up_the_end(make_agent):
         agent.wait_for_metric(1, "wick_windows_total")
         agent.stop()
         assert waiting.exception()
+
+
+def test_clients_that_leave_at_once_cannot_end_windows_at_will(make_agent):
+    agent = make_agent("--interval", "1m").start()
+    began = time.monotonic()
+    for _ in range(40):
+        with contextlib.suppress(OSError):
+            urllib.request.urlopen(url_of(agent, seconds=600), timeout=0.04).close()
+    agent.stop()
+    windows = agent.log.count(" samples in ")
+    assert 2 <= windows <= 2 * (time.monotonic() - began) + 2

@@ -82,7 +82,9 @@ def test_other_sites_may_link_but_not_ask_or_frame(agent):
         assert (
             get(agent, "/api/profile", Sec_Fetch_Site=site, Sec_Fetch_Dest="script").status == 403
         )
-    page = get(agent, "/", Sec_Fetch_Site="cross-site", Sec_Fetch_Dest="document")
+    link = {"Sec_Fetch_Site": "cross-site", "Sec_Fetch_Dest": "document"}
+    assert get(agent, "/debug/pprof/profile?seconds=1", **link).status == 403
+    page = get(agent, "/", **link)
     assert (
         page.status == 200 and page.getheader("Content-Security-Policy") == "frame-ancestors 'none'"
     )
