@@ -95,18 +95,21 @@ static struct process *find_process(struct process_table *table, const struct pe
 	return process_table_identify(table, &key->process, pending->value.first_ns);
 }
 
-/* A process's name comes from /proc along with its mappings, or from its memory. */
+bool resolver_awaits_name(const struct resolver_parts *parts, const struct label_request *request)
+{
+	if (request->key->user_stack == STACK_ID_KERNEL_THREAD || request->is_last_chance)
+		return false;
+	bool is_coming = labeler_may_look_into(parts->labeler, request->key->cgroup_id) &&
+			 publishers_prepare(parts->publishers, request->process) == -EAGAIN;
+	int err = process_table_prepare(parts->processes, request->process, request->time_ns);
+	return is_coming || err == -EAGAIN;
+}
+
 enum labeling resolver_label(const struct resolver_parts *parts, struct window *window,
 			     const struct label_request *request, struct label_answer *ret)
 {
-	if (request->key->user_stack != STACK_ID_KERNEL_THREAD && !request->is_last_chance) {
-		bool is_coming = labeler_may_look_into(parts->labeler, request->key->cgroup_id) &&
-				 publishers_prepare(parts->publishers, request->process) == -EAGAIN;
-		if (process_table_prepare(parts->processes, request->process, request->time_ns) ==
-			    -EAGAIN ||
-		    is_coming)
-			return LABELS_COMING;
-	}
+	if (resolver_awaits_name(parts, request))
+		return LABELS_COMING;
 	return labeler_label(parts->labeler, request, &window->labels, window->report.profile, ret);
 }
 

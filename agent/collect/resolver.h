@@ -40,3 +40,6 @@ enum labeling resolver_label(const struct resolver_parts *parts, struct window *
 			     const struct label_request *request, struct label_answer *ret);
 
 struct table_use resolver_use(const struct resolver *resolver);
+
+/* A process's name comes from /proc along with its mappings, or from its memory. Asks for both. */
+bool resolver_awaits_name(const struct resolver_parts *parts, const struct label_request *request);

@@ -14,6 +14,7 @@
 #define SHORTEST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (2 * MINUTE)
 #define YOUTH (30 * SECOND)
+#define MAX_VAIN_LOOKS 3
 #define IDLE_TIME (5 * MINUTE)
 /* When the kernel's table is full, those with no sample for this long give way. */
 #define CROWDED_IDLE_TIME (30 * SECOND)
@@ -27,6 +28,7 @@ struct publisher {
 	uint32_t files_mapped; /* As of the last look. */
 	/* Looks in a row that had a cause, each of which waits twice as long as the one before. */
 	unsigned nr_prompted;
+	unsigned nr_vain_looks; /* For keys, since the last new one. */
 	bool is_unsettled, lacks_keys;
 };
 
@@ -131,7 +133,7 @@ static void take_findings(struct publishers *table, struct publisher *publisher,
 		process->published.renamings++;
 	}
 	if (survey->context.keys.len > process->published.keys.len)
-		publisher->nr_prompted = 0;
+		publisher->nr_prompted = publisher->nr_vain_looks = 0;
 	buffer_drop(&process->published.keys);
 	process->published.keys = survey->context.keys;
 	survey->context.keys = (struct buffer){ 0 };
@@ -168,6 +170,7 @@ static void start_look(struct publishers *table, struct publisher *publisher)
 			       .survey = { pid, publisher->objects_hash, publisher->info.tls } };
 	publisher->looked_ns = clock_now_ns();
 	publisher->files_mapped = publisher->process->files_mapped;
+	publisher->nr_vain_looks += publisher->lacks_keys;
 	publisher->lacks_keys = false;
 	/* The first look often comes before main(), and the collector may be slow to come by. */
 	if (look->holds_samples && !table->timer.due_ns)
@@ -211,7 +214,11 @@ int publishers_prepare(struct publishers *table, struct process *process)
 		start_look(table, publisher);
 	}
 	publisher->seen_ns = clock_now_ns();
-	return publisher->look && publisher->look->holds_samples ? -EAGAIN : 0;
+	/* A key is published before its use, so a look that starts now finds it, and the name. */
+	bool awaits_keys = publisher->lacks_keys && publisher->nr_vain_looks < MAX_VAIN_LOOKS;
+	if (awaits_keys && !publisher->look)
+		start_look(table, publisher);
+	return publisher->look && (publisher->look->holds_samples || awaits_keys) ? -EAGAIN : 0;
 }
 
 void publishers_notice(struct publishers *table, const struct process *process,

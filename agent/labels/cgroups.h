@@ -3,6 +3,8 @@
 #include "labels/kernel_filter.h"
 #include "labels/workload.h"
 
+#define MAX_PUBLISHED_NAMES 32
+
 struct sampled_cgroup {
 	uint64_t id;
 	struct workload *workload;
@@ -11,6 +13,11 @@ struct sampled_cgroup {
 	bool forgotten; /* By the kernel; its last samples may still come. */
 	bool dropped;
 	uint64_t dropped_version; /* Of the workload, at that time. */
+
+	/* The labeler's own. */
+	bool is_ruled_out;
+	uint64_t judged_policy, judged_workload;       /* The versions that this holds for. */
+	uint64_t published_names[MAX_PUBLISHED_NAMES]; /* Their hashes, then zeros. */
 };
 
 struct cgroups;

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "labels/label_set.h"
 #include "labels/process_labels.h"
+#include "labels/ruling.h"
 #include "labels/series_cap.h"
 
 /* A new pod's samples wait this long for the API, so that they do not start under another name. */
@@ -189,13 +191,32 @@ static bool may_name_itself(const struct labeler *labeler, const struct sampled_
 	       !*label_list_get(labels, LABEL_DOCKER_SERVICE);
 }
 
-bool labeler_may_look_into(const struct labeler *labeler, uint64_t cgroup_id)
+/* NULL for none, or for one of wick's own. */
+static const char *published_name(const struct labeler *labeler, const struct process *process,
+				  const struct sampled_cgroup *cgroup)
 {
-	if (labeler->policy.pods == PODS_ALL)
-		return true;
-	const struct sampled_cgroup *cgroup = cgroups_find(labeler->cgroups, cgroup_id, 0);
-	return cgroup && !filter_must_wait(&labeler->policy, cgroup->workload) &&
-	       pod_is_wanted(labeler->policy.pods, workload_labels(cgroup->workload));
+	const char *name = process->published.service;
+	bool is_taken = name && may_name_itself(labeler, cgroup) &&
+			strcmp(name, KERNEL_SERVICE) != 0 && strcmp(name, OVERFLOW_SERVICE) != 0;
+	return is_taken ? name : NULL;
+}
+
+/* One container or unit must not use up the series of all the others. */
+static void cap_published_names(struct sampled_cgroup *cgroup, struct label_list *labels)
+{
+	const char *name = label_list_get(labels, LABEL_SERVICE);
+	uint64_t hash = hash_bytes(name, strlen(name)) | 1;
+	for (size_t i = 0; i < ARRAY_LEN(cgroup->published_names); i++) {
+		if (!cgroup->published_names[i] || cgroup->published_names[i] == hash) {
+			cgroup->published_names[i] = hash;
+			return;
+		}
+	}
+	log_warning("the processes of %s publish over %d names, so further ones are filed under "
+		    "\"" OVERFLOW_SERVICE "\"; give them a lasting service.name",
+		    label_list_get(workload_labels(cgroup->workload), LABEL_SERVICE),
+		    MAX_PUBLISHED_NAMES);
+	label_list_set(labels, LABEL_SERVICE, OVERFLOW_SERVICE);
 }
 
 static void take_workload_labels(const struct labeler *labeler, const struct sampled_cgroup *cgroup,
@@ -209,6 +230,41 @@ static void take_workload_labels(const struct labeler *labeler, const struct sam
 			label_list_set(labels, label->name, label->value);
 	if (!names_its_service(cgroup))
 		label_list_set(labels, LABEL_SERVICE, "");
+}
+
+/* Whether the filter drops every process of @cgroup, whatever it is called or publishes. */
+static bool rules_out(const struct labeler *labeler, const struct sampled_cgroup *cgroup)
+{
+	const struct label_policy *policy = &labeler->policy;
+	if (!pod_is_wanted(policy->pods, workload_labels(cgroup->workload)))
+		return true;
+	if (filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
+	    filter_reads(policy, LABEL_THREAD) || filter_reads(policy, LABEL_CPU))
+		return false;
+	CLEANUP(label_list_drop) struct label_list labels = { 0 };
+	take_workload_labels(labeler, cgroup, &labels);
+	CLEANUP(ruling_drop) struct ruling given = ruling_on(policy, &labels, NULL);
+	if (given.is_chosen || !filter_reads(policy, LABEL_SERVICE))
+		return !given.is_chosen;
+	return names_its_service(cgroup) && (given.is_barred || !may_name_itself(labeler, cgroup));
+}
+
+bool labeler_may_look_into(const struct labeler *labeler, uint64_t cgroup_id)
+{
+	const struct label_policy *policy = &labeler->policy;
+	if (policy->pods == PODS_ALL && !policy->rules && !policy->match)
+		return true;
+	struct sampled_cgroup *cgroup = cgroups_find(labeler->cgroups, cgroup_id, 0);
+	if (!cgroup)
+		return labeler_keeps_all(labeler);
+	if (filter_must_wait(policy, cgroup->workload))
+		return false;
+	uint64_t version = workload_version(cgroup->workload);
+	if (cgroup->judged_policy != labeler->policy_version || cgroup->judged_workload != version)
+		cgroup->is_ruled_out = rules_out(labeler, cgroup);
+	cgroup->judged_policy = labeler->policy_version;
+	cgroup->judged_workload = version;
+	return !cgroup->is_ruled_out;
 }
 
 static void drop_process(struct labeler *labeler, const struct label_request *request,
@@ -230,14 +286,15 @@ static void drop_process(struct labeler *labeler, const struct label_request *re
 
 /* Drops, in the kernel, as much as is sure to get the same answer. */
 static void drop_alike(struct labeler *labeler, struct sampled_cgroup *cgroup,
-		       const struct label_request *request, const struct question *question)
+		       const struct label_request *request, const struct question *question,
+		       const struct ruling *given)
 {
 	const struct label_policy *policy = &labeler->policy;
 	if (filter_reads(policy, LABEL_THREAD) ||
 	    (question->cpu && filter_reads(policy, LABEL_CPU)))
 		return;
 	bool goes_by_program = question->is_kernel || !names_its_service(cgroup) ||
-			       may_name_itself(labeler, cgroup);
+			       (may_name_itself(labeler, cgroup) && !given->is_barred);
 	if (filter_reads(policy, LABEL_COMM) || filter_reads(policy, LABEL_PID) ||
 	    (goes_by_program && filter_reads(policy, LABEL_SERVICE)))
 		drop_process(labeler, request, question, 0);
@@ -277,27 +334,34 @@ static struct label_answer answer(struct labeler *labeler, const struct label_re
 		cgroups_drop(labeler->cgroups, cgroup);
 		return (struct label_answer){ 0 };
 	}
-	CLEANUP(label_list_drop) struct label_list labels = { 0 };
+	CLEANUP(label_list_drop) struct label_list target = { 0 };
 	if (cgroup)
-		take_workload_labels(labeler, cgroup, &labels);
-	if (request->process->published.service && may_name_itself(labeler, cgroup))
-		label_list_set(&labels, LABEL_SERVICE, request->process->published.service);
-	process_labels_set(&labels, request->process, request->key);
-	if (!relabel_apply(policy->rules, &labels) || !selector_matches(policy->match, &labels)) {
+		take_workload_labels(labeler, cgroup, &target);
+	process_labels_set(&target, request->process, request->key);
+	const char *name = published_name(labeler, request->process, cgroup);
+	CLEANUP(ruling_drop) struct ruling given = ruling_on(policy, &target, NULL);
+	CLEANUP(ruling_drop)
+	struct ruling renamed = name ? ruling_on(policy, &target, name) : (struct ruling){ 0 };
+	struct ruling *published = name ? &renamed : &given;
+	struct ruling *chosen = ruling_choose(&given, published);
+	if (!chosen) {
 		if (cgroup)
-			drop_alike(labeler, cgroup, request, question);
+			drop_alike(labeler, cgroup, request, question, &given);
 		return (struct label_answer){ 0 };
 	}
-	uint32_t types = type_choice_for(labeler->choice, &labels);
+	uint32_t types = ruling_types(labeler->choice, &given, published);
 	if (cgroup)
 		drop_other_types(labeler, request, question, types);
 	if (!types)
 		return (struct label_answer){ 0 };
-	for (size_t i = labels.len; i--;)
-		if (is_internal(labels.items[i].name))
-			label_list_set(&labels, labels.items[i].name, "");
-	series_cap_apply(&labeler->cap, &labels, clock_now_ns());
-	return (struct label_answer){ label_list_to_set(&labels, profile), types };
+	struct label_list *labels = &chosen->labels;
+	for (size_t i = labels->len; i--;)
+		if (is_internal(labels->items[i].name))
+			label_list_set(labels, labels->items[i].name, "");
+	if (chosen == &renamed && cgroup && names_its_service(cgroup))
+		cap_published_names(cgroup, labels);
+	series_cap_apply(&labeler->cap, labels, clock_now_ns());
+	return (struct label_answer){ label_list_to_set(labels, profile), types };
 }
 
 enum labeling labeler_label(struct labeler *labeler, const struct label_request *request,

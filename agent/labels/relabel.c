@@ -151,3 +151,14 @@ bool relabel_apply(const struct relabel_rules *rules, struct label_list *labels)
 			return false;
 	return true;
 }
+
+bool relabel_bars(const struct relabel_rules *rules, struct label_list *labels)
+{
+	if (!rules)
+		return false;
+	VEC_EACH(rule, rules)
+		if (rule->action != RELABEL_KEEP && rule->action != RELABEL_KEEP_EQUAL &&
+		    !apply_rule(rule, labels))
+			return true;
+	return false;
+}

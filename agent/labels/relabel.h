@@ -34,6 +34,8 @@ DEFINE_DROP(relabel_rules)
  * one runs into a limit: what it would have done might have led to a drop.
  */
 bool relabel_apply(const struct relabel_rules *rules, struct label_list *labels);
+/* Applies all but the rules that keep. True if one of them drops the target. */
+bool relabel_bars(const struct relabel_rules *rules, struct label_list *labels);
 
 /* Whether a label whose name starts with @prefix could have a say in dropping a target, */
 bool relabel_drop_depends_on(const struct relabel_rules *rules, const char *prefix);

@@ -162,6 +162,8 @@ static int parse_matcher(struct parser *parser, struct matcher *matcher)
 	const char *const *sign = operators;
 	while (*sign && !take(parser, *sign))
 		sign++;
+	if (!*sign && (*parser->at == '.' || *parser->at == '-'))
+		return refuse(parser, "a label's name has _ in its place, as in http_route");
 	if (!*sign)
 		return refuse(parser, "=, !=, =~ or !~ must follow a label's name, as in " EXAMPLE);
 	matcher->negated = **sign == '!';
@@ -237,6 +239,17 @@ bool selector_matches(const struct selector *selector, const struct label_list *
 		if (!matcher_holds(matcher, label_list_get(labels, matcher->name.data)))
 			return false;
 	return true;
+}
+
+bool selector_bars(const struct selector *selector, const struct label_list *labels)
+{
+	if (!selector)
+		return false;
+	VEC_EACH(matcher, &selector->matchers)
+		if (matcher->negated &&
+		    !matcher_holds(matcher, label_list_get(labels, matcher->name.data)))
+			return true;
+	return false;
 }
 
 const char *selector_label(const struct selector *selector, size_t index)

@@ -15,6 +15,8 @@ DEFINE_DROP(selector)
 
 /* NULL matches everything and reads nothing. */
 bool selector_matches(const struct selector *selector, const struct label_list *labels);
+/* Whether a condition with != or !~ fails. */
+bool selector_bars(const struct selector *selector, const struct label_list *labels);
 /* The name that its condition number @index looks at; NULL past the last. */
 const char *selector_label(const struct selector *selector, size_t index);
 /* Adds the conditions of @more to @selector, which may be NULL, and returns it. Frees @more. */

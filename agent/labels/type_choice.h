@@ -15,17 +15,6 @@ struct type_choice {
 	size_t len, cap;
 };
 
-/* A set of TYPE_BIT(). */
-static inline uint32_t type_choice_for(const struct type_choice *choice,
-				       const struct label_list *labels)
-{
-	uint32_t types = choice->len ? 0 : TYPE_BIT(PROFILE_CPU);
-	VEC_EACH(rule, choice)
-		if (selector_matches(rule->targets, labels))
-			types |= TYPE_BIT(rule->type);
-	return types;
-}
-
 static inline void type_choice_drop(struct type_choice *choice)
 {
 	VEC_EACH(rule, choice)

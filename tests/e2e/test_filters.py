@@ -1,12 +1,15 @@
 """--match and the cap on series."""
 
+import os
 import re
 import shlex
+import signal
+import subprocess
 
 import pytest
 
 from containers import in_cgroup, labelling_hierarchy, new_cgroup
-from harness import OWN_PID_NAMESPACE
+from harness import OWN_PID_NAMESPACE, WORKLOADS, wait_until
 
 
 @pytest.fixture
@@ -110,3 +113,71 @@ def test_a_container_whose_files_are_late_is_withheld_only_if_that_matters(
     assert profile.under("private_work").seconds == pytest.approx(2.5 * is_kept, abs=0.2)
     assert profile.stated("lost") / 999 == pytest.approx(2.5 * (not is_kept), abs=0.2)
     assert is_kept or not any(text.startswith("private") for text in profile.strings)
+
+
+@pytest.fixture(scope="session")
+def server(build):
+    """Publishes $OTEL_SERVICE_NAME, or else the name checkout."""
+    return build("requests/server.c", WORKLOADS / "requests/variable.c", "-rdynamic")
+
+
+def names_by_unit(profile):
+    served = profile.where(lambda sample: "span_id" in sample.labels)
+    return {(sample.labels["unit"], sample.labels["service_name"]) for sample in served}
+
+
+@pytest.mark.parametrize(
+    ("selector", "kept"),
+    [
+        ('service_name!="private"', "shop"),
+        ('service_name!="checkout"', "shop"),
+        ('service_name=~"shop|checkout",service_name!="private"', "shop"),
+        ('service_name="shop"', "shop"),
+        ('service_name="wanted"', "wanted"),
+    ],
+)
+def test_either_name_chooses_and_either_name_bars(record_matching, server, units, selector, kept):
+    wanted, private = (shlex.join(in_cgroup(folder)) for folder in units)
+    script = f"{private} {server} 0.7 & OTEL_SERVICE_NAME=shop {wanted} {server} 0.7; wait"
+    assert names_by_unit(record_matching(selector, script)) == {("wanted.service", kept)}
+
+
+def test_a_barred_unit_is_dropped_whole(record_matching, server, units):
+    wanted, private = (shlex.join(in_cgroup(folder)) for folder in units)
+    strangers = f"for i in $(seq 100); do {private} {server} 0.012; done"
+    profile = record_matching('service_name!="private"', f"{wanted} {server} 0.5; {strangers}")
+    assert not profile.where(unit="private.service")
+    assert filtered_late(profile) < 700, "most of 1,500 samples should be dropped in the kernel"
+
+
+def test_a_process_cannot_pass_for_the_kernel(record, server):
+    profile = record("--", "env", "OTEL_SERVICE_NAME=kernel", server, 0.5)
+    assert {sample.labels["service_name"] for sample in profile.under("work")} == {"server"}
+
+
+def test_one_unit_cannot_use_up_the_series(start_record, spawn, server, units):
+    processes = []
+    for number in range(40):
+        command = [*in_cgroup(units[0]), "env", f"OTEL_SERVICE_NAME=name{number}", server]
+        processes.append(spawn(*command, 1, "blocked", stdout=subprocess.PIPE))
+    assert all(process.stdout.readline() == "blocked\n" for process in processes)
+    pids = ",".join(str(process.pid) for process in processes)
+    profile = start_record("--profile", "wall", "-d", "500ms", "-p", pids).wait()
+    for process in processes:
+        process.kill()
+        process.wait()
+    names = {sample.labels["service_name"] for sample in profile}
+    assert len(names) == 32 + 1 and "other" in names
+    assert len({sample.labels["pid"] for sample in profile}) == 40
+
+
+def test_a_published_name_chooses_a_heap(start_record, spawn, server):
+    """The server allocates a buffer at its end, to print."""
+    process = spawn(server, 4, stdout=subprocess.DEVNULL)
+    wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 1, "the server's threads")
+    process.send_signal(signal.SIGSTOP)
+    flags = ["--profile", "heap", "--heap-sample", "64B", "--match", 'service_name="checkout"']
+    recording = start_record(*flags, "-p", process.pid)
+    process.send_signal(signal.SIGCONT)
+    process.wait()
+    assert {s.labels["service_name"] for s in recording.wait().under("main")} == {"checkout"}

@@ -111,6 +111,13 @@ def test_contexts_and_keys_that_come_late(record, build):
     assert profile.where(added_late="yes", service_name="checkout").total > 100
 
 
+def test_samples_that_are_labelled_at_once_wait_for_their_keys(record, server):
+    profile = record(*ROUTE, "--table-memory", 0, "--", server, 1, "late")
+    assert with_ids(profile).total > 100
+    assert all(sample.labels["service_name"] == "checkout" for sample in with_ids(profile))
+    assert all("http_route" in sample.labels for sample in with_ids(profile))
+
+
 def test_ids_need_no_process_context(record, server):
     profile = record("--request-labels", "all", "--", server, 1, "nameless")
     assert with_ids(profile).total > 50
@@ -178,6 +185,7 @@ def test_a_report_filters_and_compares_requests(record, server, tmp_path):
     ("arguments", "message"),
     [
         (["--request-labels", "none,route"], "none goes with no other key"),
+        (["--match", 'http.route="/"'], "has _ in its place, as in http_route"),
         (["--request-labels", ","], "the list is empty"),
     ],
 )

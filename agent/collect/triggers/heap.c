@@ -71,8 +71,7 @@ static enum labeling label_notice(const struct heap *heap, const struct heap_not
 		notice->time_ns,
 		clock_now_ns() - notice->time_ns > LABEL_PATIENCE,
 	};
-	if (!request.is_last_chance &&
-	    process_table_prepare(parts->processes, request.process, notice->time_ns) == -EAGAIN)
+	if (resolver_awaits_name(parts, &request))
 		return LABELS_COMING;
 	struct label_answer answer;
 	return labeler_label(parts->labeler, &request, memo, scratch, &answer);

@@ -106,7 +106,8 @@ static void publish(size_t nr_keys)
 	header->published_ns = 0;
 	atomic_thread_fence(memory_order_seq_cst);
 	struct message resource = { 0 }, list = { 0 };
-	put_pair(&resource, 1, "service.name", text_value("checkout"));
+	put_pair(&resource, 1, "service.name",
+		 text_value(getenv("OTEL_SERVICE_NAME") ?: "checkout"));
 	payload = wrapped(1, resource);
 	put_pair(&payload, 2, "threadlocal.schema_version", text_value("tlsdesc_v1_dev"));
 	for (size_t i = 0; i < nr_keys; i++) {
