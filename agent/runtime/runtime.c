@@ -3,10 +3,8 @@
 #include <stdarg.h>
 
 const struct runtime *const runtimes[NR_RUNTIMES] = {
-	[RUNTIME_PYTHON] = &python_runtime,
-	[RUNTIME_JAVA] = &hotspot_runtime,
-	[RUNTIME_JAVASCRIPT] = &v8_runtime,
-	[RUNTIME_PERF_MAP] = &perf_map_runtime,
+	[RUNTIME_PYTHON] = &python_runtime, [RUNTIME_JAVA] = &hotspot_runtime,
+	[RUNTIME_JAVASCRIPT] = &v8_runtime, [RUNTIME_PERF_MAP] = &perf_map_runtime,
 	[RUNTIME_RUBY] = &ruby_runtime,
 };
 

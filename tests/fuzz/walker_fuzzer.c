@@ -50,7 +50,7 @@ FUZZ(data, size)
 		words[i] = next_word(&input);
 
 	struct frame frames[MAX_WALKED];
-	struct late_walk late = { miss, UINT64_MAX, find_code, &code, frames, 0, MAX_WALKED };
+	struct late_walk late = { miss, NULL, UINT64_MAX, find_code, &code, frames, 0, MAX_WALKED };
 	require(late_walk_run(&late) != WALK_GOES_ON && late.nr_frames <= MAX_WALKED);
 	late_walk_rule_kind(&code);
 	return 0;

@@ -87,8 +87,9 @@ TEST_EACH(walk, const struct walk_case *c, cases)
 		record.words[i] = c->words[i];
 
 	struct frame frames[MAX_FRAMES];
-	struct late_walk late = { &record.miss, UINT64_MAX, find_code, .frames = frames,
-				  .max_frames = MAX_FRAMES };
+	struct late_walk late = { &record.miss,	    NULL,
+				  UINT64_MAX,	    find_code,
+				  .frames = frames, .max_frames = MAX_FRAMES };
 	assert_int_equal(late_walk_run(&late), c->end);
 	assert_int_equal(late.nr_frames, c->nr_frames);
 	assert_int_equal(frames[0].code, FUNCTION(c->leaf));
