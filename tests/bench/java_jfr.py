@@ -11,8 +11,8 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from tests.runtimes.installed import choose, install
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from runtimes.installed import choose, install
 
 EXACT_PLACES = ["-J-XX:+UnlockDiagnosticVMOptions", "-J-XX:+DebugNonSafepoints"]
 JFR_SETTINGS = """<configuration version="2.0"><event name="jdk.ExecutionSample">
