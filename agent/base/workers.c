@@ -206,12 +206,25 @@ void workers_free(struct workers *pool)
 	finish_all(queued, true);
 }
 
+static bool hangs(const struct workers *pool, uint64_t lane)
+{
+	const struct worker *worker = worker_on_lane(pool, lane);
+	return worker && clock_now_ns() - worker->since_ns > pool->options.hang_ns;
+}
+
+bool workers_lane_hangs(struct workers *pool, uint64_t lane)
+{
+	pthread_mutex_lock(&pool->lock);
+	bool result = hangs(pool, lane);
+	pthread_mutex_unlock(&pool->lock);
+	return result;
+}
+
 int workers_submit(struct workers *pool, struct job *job)
 {
 	int err = 0;
 	pthread_mutex_lock(&pool->lock);
-	const struct worker *rival = worker_on_lane(pool, job->lane);
-	if (rival && clock_now_ns() - rival->since_ns > pool->options.hang_ns)
+	if (hangs(pool, job->lane))
 		err = -ETIMEDOUT;
 	else if (pool->queued.len >= pool->options.max_queued)
 		err = -EAGAIN;

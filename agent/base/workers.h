@@ -35,5 +35,7 @@ struct workers;
 int workers_new(struct loop *loop, const struct workers_options *options, struct workers **ret);
 void workers_free(struct workers *pool);
 
+bool workers_lane_hangs(struct workers *pool, uint64_t lane);
+
 /* -EAGAIN if the queue is full, -ETIMEDOUT if the lane hangs; the caller then keeps the job. */
 int workers_submit(struct workers *pool, struct job *job);

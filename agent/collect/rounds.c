@@ -106,9 +106,11 @@ static void advance(struct collector *collector)
 			window_request_names(window, collector->library);
 		if (window->end_ns > overdue_ns &&
 		    (window->nr_pending || window_names_pending(window))) {
+			uint64_t due_ns =
+				is_early ? halfway_ns : window->end_ns + collector->patience_ns;
+			/* Nothing announces that a read has come to count as hung. */
 			loop_set_timer(collector->loop, &collector->progress_timer,
-				       is_early ? halfway_ns
-						: window->end_ns + collector->patience_ns);
+				       MIN(due_ns, clock_now_ns() + IDLE_TICK));
 			return;
 		}
 		deliver_oldest(collector);

@@ -182,7 +182,7 @@ bool window_names_pending(const struct window *window)
 	for (uint32_t id = 0; id < intern_count(&window->modules); id++) {
 		const struct binary *binary = module_at(window, id)->binary;
 		const struct vm *vm = module_at(window, id)->vm;
-		if (vm && vm_names_pending(vm))
+		if (vm && vm_names_pending(vm) && !vm_hangs(vm))
 			return true;
 		if (binary &&
 		    (binary_state(binary) == BINARY_PENDING || binary_names_pending(binary)))

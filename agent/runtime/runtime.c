@@ -22,3 +22,10 @@ uint64_t attach_address(const struct attach_request *request, const char *clue)
 	uint64_t address = clues_get(&request->clues, clue, 0);
 	return address ? request->bias + address : 0;
 }
+
+struct address_range attach_range(const struct attach_request *request, const char *start,
+				  const char *size)
+{
+	uint64_t address = attach_address(request, start);
+	return (struct address_range){ address, address + clues_get(&request->clues, size, 0) };
+}

@@ -65,6 +65,9 @@ PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *for
 
 /* The process's address for a clue that is an ELF address; zero if there is no such clue. */
 uint64_t attach_address(const struct attach_request *request, const char *clue);
+/* The same for a pair of clues. */
+struct address_range attach_range(const struct attach_request *request, const char *start,
+				  const char *size);
 
 /* The strings should be UTF-8. A line of zero is not known. */
 void names_append(struct buffer *out, const char *name, const char *file, uint32_t line,

@@ -87,6 +87,11 @@ bool vm_names_pending(const struct vm *vm)
 	return vm->being_named || intern_count(&vm->wanted);
 }
 
+bool vm_hangs(const struct vm *vm)
+{
+	return vm->busy && workers_lane_hangs(vm->services->workers, vm->attachment.info.serial);
+}
+
 static struct frame frame_at(const struct naming_job *naming, uint32_t id)
 {
 	return *(const struct frame *)intern_bytes(&naming->frames, id);

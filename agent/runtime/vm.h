@@ -49,5 +49,7 @@ uint64_t vm_name_scope(const struct vm *vm);
 void vm_want_name(struct vm *vm, struct frame frame);
 void vm_fetch_names(struct vm *vm);
 bool vm_names_pending(const struct vm *vm);
+/* Its process's memory does not answer, so its names are not worth waiting for. */
+bool vm_hangs(const struct vm *vm);
 /* As name_cache_get(). */
 int vm_describe(struct vm *vm, struct frame frame, struct source_frame out[MAX_INLINE_DEPTH]);

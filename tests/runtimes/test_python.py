@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sysconfig
@@ -52,6 +53,22 @@ def scene(record, indexed, python):
         samples = profile.where(lambda sample: sample.user, comm="measured")
         assert samples.total > 100, profile.log
         return samples
+
+    return play
+
+
+@pytest.fixture
+def lasting_scene(start_record, spawn, indexed):
+    """For a scene that says when it is done, and then stays. Returns the recording."""
+
+    def play(name, seconds, *flags, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        command = [*indexed(SYSTEM_PYTHON), SCENES, name, seconds]
+        gate = spawn("sh", "-c", 'read _; exec "$@"', "sh", *command, **pipes)
+        recording = start_record("--pid", gate.pid, *flags, **options)
+        print(file=gate.stdin, flush=True)
+        assert gate.stdout.readline() == "done\n"
+        return recording
 
     return play
 
@@ -157,13 +174,8 @@ def test_reused_code_never_takes_its_successors_line(scene):
         assert frame.line in (0, int(frame.file.split("/")[1]))
 
 
-def test_a_window_may_have_more_names_than_the_cache(start_record, spawn, indexed):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [*indexed(SYSTEM_PYTHON), SCENES, "crowd", "1"]
-    gate = spawn("sh", "-c", 'read _; exec "$@"', "sh", *command, **pipes)
-    recording = start_record("--pid", gate.pid, "--buffer-size", "2MiB", frequency=299)
-    print(file=gate.stdin, flush=True)
-    assert gate.stdout.readline() == "done\n"
+def test_a_window_may_have_more_names_than_the_cache(lasting_scene):
+    recording = lasting_scene("crowd", 1, "--buffer-size", "2MiB", frequency=299)
     frames = [
         frame
         for sample in recording.stop().where(comm="measured")
@@ -195,6 +207,16 @@ def test_garbage_gives_no_name(scene):
     samples = scene("garbage").under("spin")
     assert samples.share(lambda sample: names(sample)[2] == UNKNOWN) > 0.8
     assert {tuple(names(sample)[:2]) for sample in samples} == {("<module>", "garbage")}
+
+
+def test_memory_that_never_answers_does_not_hold_up_the_profile(lasting_scene):
+    recording = lasting_scene("unanswered", 0.3)
+    recording.process.send_signal(signal.SIGINT)
+    # For a read that is only slow it would wait a minute.
+    recording.process.wait(timeout=45)
+    samples = recording.wait().where(lambda sample: UNKNOWN in names(sample))
+    assert samples.total > 150
+    assert samples.whole_share > 0.99
 
 
 def test_a_script_that_runs_for_a_second_is_readable(record, indexed, python):

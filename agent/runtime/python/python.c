@@ -52,13 +52,6 @@ static bool apply_debug_offsets(struct target_memory *memory, const struct pytho
 	return true;
 }
 
-static struct address_range range_of(const struct attach_request *request, const char *start,
-				     const char *size)
-{
-	uint64_t address = attach_address(request, start);
-	return (struct address_range){ address, address + clues_get(&request->clues, size, 0) };
-}
-
 static int attach_python(struct attach_request *request, struct attachment *out)
 {
 	struct target_memory *memory = &request->memory;
@@ -89,8 +82,8 @@ static int attach_python(struct attach_request *request, struct attachment *out)
 			request, "a build of Python 3.%u whose layout is not the usual one", minor);
 	if (layout->at.frame_globals)
 		out->info.traits |= RUNTIME_RESENDS_PIECES;
-	out->loop[0] = range_of(request, "loop", "loop_size");
-	out->loop[1] = range_of(request, "cold_loop", "cold_loop_size");
+	out->loop[0] = attach_range(request, "loop", "loop_size");
+	out->loop[1] = attach_range(request, "cold_loop", "cold_loop_size");
 	struct python_state *state = out->state = NEW(struct python_state);
 	state->version = version;
 	return 0;

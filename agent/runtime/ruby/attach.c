@@ -61,13 +61,6 @@ static const struct ruby_offsets *offsets_of(const struct attach_request *reques
 	return NULL;
 }
 
-static struct address_range range_of(const struct attach_request *request, const char *start,
-				     const char *size)
-{
-	uint64_t address = attach_address(request, start);
-	return (struct address_range){ address, address + clue(request, size) };
-}
-
 static int ruby_attach(struct attach_request *request, struct attachment *out)
 {
 	char version[48];
@@ -104,8 +97,8 @@ static int ruby_attach(struct attach_request *request, struct attachment *out)
 		return attach_refuse(request, "a build of Ruby %s whose threads wick cannot find",
 				     version);
 	out->info.ruby = *layout;
-	out->loop[0] = range_of(request, "loop", "loop_size");
-	out->loop_part = range_of(request, "bytecode_loop", "bytecode_loop_size");
+	out->loop[0] = attach_range(request, "loop", "loop_size");
+	out->loop_part = attach_range(request, "bytecode_loop", "bytecode_loop_size");
 	out->state = ruby_new_state();
 	return 0;
 }

@@ -2,11 +2,14 @@
 
 import asyncio
 import ctypes
+import fcntl
 import functools
 import importlib
 import marshal
+import mmap
 import os
 import random
+import struct
 import sys
 import threading
 import time
@@ -217,6 +220,27 @@ def garbage(seconds):
             wild = [0, chance.getrandbits(64), ctypes.addressof(noise) + 8 * chance.randrange(8000)]
             fields[at] = chance.choice([*wild, id(code), id(fields)])
         victim()
+    os._exit(0)
+
+
+def unanswered(seconds):
+    """Moves a function's file name to a page that nothing will ever fill, so that a read hangs."""
+    userfaultfd = {"x86_64": 323, "aarch64": 282}[os.uname().machine]
+    api, register, missing_pages = 0xC018AA3F, 0xC020AA00, 1
+    page = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    faults = ctypes.CDLL(None).syscall(userfaultfd, 0)
+    fcntl.ioctl(faults, api, struct.pack("3Q", 0xAA, 0, 0))
+    fcntl.ioctl(faults, register, struct.pack("4Q", address, mmap.PAGESIZE, missing_pages, 0))
+
+    def victim():
+        spin(seconds)
+
+    fields = (ctypes.c_uint64 * 24).from_address(id(victim.__code__))
+    fields[list(fields).index(id(victim.__code__.co_filename))] = address
+    victim()
+    print("done", flush=True)
+    sys.stdin.read()
     os._exit(0)
 
 
