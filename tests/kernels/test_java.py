@@ -52,12 +52,13 @@ def record_java(guest, command, seconds=2):
         ticks() {{ cut -d' ' -f14 /proc/$java/stat; }}
         goal=$(($(ticks) + {100 * seconds}))
         while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
-        kill -9 $java
+        kill $wick
     """
     script = f"""
         {command} >/tmp/said & java=$!
         until grep -q ready /tmp/said; do kill -0 $java; sleep 0.5; done
         {while_recording("--log-level debug --pid $java", work)}
+        kill -9 $java
     """
     return record_with(guest, script).stacks
 

@@ -16,12 +16,13 @@ def record_node(guest, arguments, seconds=2):
         ticks() {{ cut -d' ' -f14 /proc/$node/stat; }}
         goal=$(($(ticks) + {100 * seconds}))
         while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
-        kill -9 $node
+        kill $wick
     """
     script = f"""
         node {arguments} >/tmp/said & node=$!
         until grep -q warm /tmp/said; do kill -0 $node; sleep 0.5; done
         {while_recording("--log-level debug --pid $node", work)}
+        kill -9 $node
     """
     return record_with(guest, script).stacks.without("table not ready")
 
