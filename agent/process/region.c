@@ -27,7 +27,8 @@ static struct code_file *find_file(struct hashmap *registry, const struct mappin
 {
 	enum code_source source = source_of(facts);
 	const char *path = facts->path;
-	if (source == SOURCE_ANONYMOUS && !text_starts_with(path, "[v"))
+	if (source == SOURCE_ANONYMOUS && !text_starts_with(path, "[v") &&
+	    !text_starts_with(path, "/memfd:"))
 		path = ANONYMOUS;
 	size_t len = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
 	const uint64_t identity[] = { hash_bytes(path, len), source, facts->device, facts->inode,

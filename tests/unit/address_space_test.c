@@ -155,7 +155,7 @@ static const struct line_case {
 	{ "shared memory", "1000-2000 rwxs 00000000 00:01 7 /dev/zero (deleted)", "[anon]",
 	  SOURCE_ANONYMOUS },
 	{ "a JIT's second mapping", "1000-2000 r-xs 00000000 00:01 7 /memfd:jit (deleted)",
-	  "[anon]", SOURCE_ANONYMOUS },
+	  "/memfd:jit", SOURCE_ANONYMOUS },
 	{ "a library in memory", "1000-2000 r-xp 00000000 00:01 7 /memfd:lib (deleted)",
 	  "/memfd:lib", SOURCE_FILE },
 	{ "the vDSO", "7ffd00000000-7ffd00002000 r-xp 00000000 00:00 0 [vdso]", "[vdso]",
