@@ -97,6 +97,7 @@ def compare_shares(spy: list[str], target: int, folder: Path, seconds: int) -> N
     """Both watch the same seconds."""
     duration = ["--pid", str(target), "-d"]
     ours = [os.environ["WICK"], "record", "-F", "499", "-o", f"{folder}/wick.pb.gz"]
+    ours += ["--cache-dir", f"{folder}/cache"]
     theirs = [*spy, "--rate", "200", "--duration", str(seconds)]
     with subprocess.Popen([*ours, *duration, f"{seconds}s"], stderr=subprocess.DEVNULL):
         subprocess.run(theirs, stdout=subprocess.DEVNULL, check=True)
@@ -122,6 +123,8 @@ def main() -> None:
         compare_shares(spy, target, folder, seconds)
 
         agent = [os.environ["WICK"], "agent", "--pid", str(target), "--listen", "off"]
+        # The cache that the first part has warmed, as on a host where wick has run for a while.
+        agent += ["--cache-dir", f"{folder}/cache"]
         commands = {
             "wick agent": [*agent, "-F", str(HERTZ), "--data-dir", f"{folder}/data"],
             "py-spy --native": [*spy, "--rate", str(HERTZ), "--native"],

@@ -72,6 +72,10 @@ def redis(tool: str, folder: Path) -> float:
     socket = folder / "redis.sock"
     server = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--save", ""]
     client = ["redis-benchmark", "-s", str(socket), "-t", "get", "-n", str(REQUESTS), "--csv"]
+    # Left to the scheduler they share a CPU in some runs and not in others.
+    cpus = sorted(os.sched_getaffinity(0))
+    server = ["taskset", "-c", str(cpus[0]), *server]
+    client = ["taskset", "-c", str(cpus[-1]), *client]
     with subprocess.Popen(server, stdout=subprocess.DEVNULL, cwd=folder) as process:
         try:
             while not socket.exists() and process.poll() is None:
