@@ -163,6 +163,8 @@ def main(folder: Path, scratch: Path) -> None:
         ],
         "hotspot": [struct.pack("<HB32x512H", pc, 1, *range(0, 4096, 8)) for pc in (80, 2048)],
         "v8": [bytes([kind]) + struct.pack("<64H", *range(1, 512, 8)) for kind in range(8)],
+        # Every word points into the middle, which makes an endless chain of frames.
+        "python": [bytes([row]) + struct.pack("<Q", 1024) * 1200 for row in range(11)],
         "selector": [
             b'{a=~"(?i)[\\\\w-.]+\\u00e9|(?P<n>x{2,3}?)", "b.c"!=\'\\101\',}\0web-1',
             b"a!~`\\Qa\\E\\p{Greek}[^[:digit:]\\S]*\\x{41}`\0a",
