@@ -44,7 +44,8 @@ def program(request, toolchain, tmp_path_factory):
 def test_chains_are_exact(record, program, path):
     binary, shapes = program
     profile = record_on(path, record, binary, 0.2, *shapes)
-    chains = chains_of(profile)
+    # A sample inside Go's signal handler is now and then cut, and says so.
+    chains = chains_of(profile.where(lambda sample: not sample.cut))
     for name, shape in shapes.items():
         check_chain(chains, shape, at_least=1 if name == "allocate" else 10)
     check_whole(profile, 0.998)

@@ -185,7 +185,7 @@ def test_code_in_shared_memory_and_the_switch(start_jit, profile_of, tidy_up):
     jit.append(jit.lines())
     assert share(profile_of(jit.pid, seconds=0.2), "outer", "inner") > 0.95
     switched_off = profile_of(jit.pid, "--runtimes", "python", seconds=0.2)
-    assert share(switched_off, "[anon]", "[anon]") > 0.95
+    assert share(switched_off, "memfd:jit", "memfd:jit") > 0.95
 
 
 def test_webassembly_is_named_beside_javascript(node, spawn, profile_of, tidy_up, tmp_path):
