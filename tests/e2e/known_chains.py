@@ -81,5 +81,5 @@ def check_chain(stacks, shape, at_least):
     marked = {stack: count for stack, count in stacks.items() if re.search(mark, stack)}
     heaviest = "\n".join(f"{count} {stack[:600]}" for stack, count in stacks.most_common(8))
     assert sum(marked.values()) >= at_least, f"too few samples have {mark}:\n{heaviest}"
-    wrong = [stack for stack in marked if not re.match(f"({chain})(;|$)", stack)]
+    wrong = [stack for stack in marked if not re.match(f"({chain})(;|(@plt)?$)", stack)]
     assert not wrong, f"these do not start with {chain}:\n" + "\n".join(wrong[:8])
