@@ -1,43 +1,16 @@
-.PHONY: bench
+# Each benchmark: its script, then the package groups that it needs beyond `build` and `bench`.
+bench_SCRIPT := compare.py
+bench-java_SCRIPT := java_jfr.py
+bench-jits_SCRIPT := jits.py test
+bench-probes_SCRIPT := probes.py
+bench-python_SCRIPT := python_cost.py lint
+bench-requests_SCRIPT := request_ids.py
+bench-waits_SCRIPT := waits.py
 
-bench:
-	$(QUIET)tools/packages install build bench
+BENCHMARKS := $(patsubst %_SCRIPT,%,$(filter bench%_SCRIPT,$(.VARIABLES)))
+.PHONY: $(BENCHMARKS)
+
+$(BENCHMARKS):
+	$(QUIET)tools/packages install build bench $(wordlist 2,9,$($@_SCRIPT))
 	$(QUIET)$(SUBMAKE) all linked-tools
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/compare.py $(ARGS)
-
-.PHONY: bench-python
-
-bench-python:
-	$(QUIET)tools/packages install build bench lint
-	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/python_cost.py $(ARGS)
-
-.PHONY: bench-waits
-bench-waits:
-	$(QUIET)tools/packages install build bench
-	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/waits.py $(ARGS)
-
-.PHONY: bench-probes
-bench-probes:
-	$(QUIET)tools/packages install build bench
-	$(QUIET)$(SUBMAKE) all linked-tools
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/probes.py $(ARGS)
-
-.PHONY: bench-jits
-bench-jits:
-	$(QUIET)tools/packages install build test bench
-	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/jits.py $(ARGS)
-
-.PHONY: bench-java
-bench-java:
-	$(QUIET)tools/packages install build bench
-	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/java_jfr.py $(ARGS)
-
-.PHONY: bench-requests
-bench-requests:
-	$(QUIET)tools/packages install build bench
-	$(QUIET)$(SUBMAKE) all
-	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/request_ids.py $(ARGS)
+	$(QUIET)tools/as-root $(TEST_ENVIRONMENT) $(PYTHON) tests/bench/$(firstword $($@_SCRIPT)) $(ARGS)
