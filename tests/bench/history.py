@@ -6,6 +6,7 @@ The day is dealt from one recording at a high rate; tests/history/fill.c says ho
 import argparse
 import json
 import os
+import shutil
 import signal
 import statistics
 import subprocess
@@ -14,6 +15,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from host import Cgroup, Host, standard_host
@@ -23,11 +25,12 @@ WICK = os.environ["WICK"]
 HERTZ = 9999
 REPEATS = 5
 MB = 1e6
+FORMATS = ("folded", "json", "svg", "html", "speedscope")
 QUERIES = {
     "table": [],
     "table, one service": ["--match", 'service_name="redis-server"'],
-    "folded": ["-o", "-", "--format", "folded"],
     "pprof, all labels": ["-o", "-", "--format", "pprof"],
+    **{name: ["-o", "-", "--format", name] for name in FORMATS},
     "services": ["--services"],
 }
 ROUTES = {
@@ -53,16 +56,16 @@ def row(name: str, figure: str) -> None:
     print(f"{name:<44}{figure}", flush=True)
 
 
-def record(folder: Path, seconds: int) -> Path:
-    path = folder / "host.pb.gz"
+def record(path: Path, seconds: int) -> None:
+    folder = path.parent
     command = [WICK, "record", "-F", str(HERTZ), "-d", f"{seconds}s", "-o", str(path)]
     command += ["--cache-dir", str(folder / "data/cache")]
     with standard_host(folder, seconds + 300) as host:
         subprocess.run(host.wrap(command), check=True, capture_output=True)
-    return path
 
 
 def make_day(data: Path, recording: Path) -> None:
+    shutil.rmtree(data / "history", ignore_errors=True)
     fill = [Path(WICK).with_name("fill-history"), Path("--deal"), Path("24"), data, recording]
     made = json.loads(subprocess.check_output(fill))
     size = sum(path.stat().st_size for path in (data / "history").iterdir())
@@ -71,19 +74,32 @@ def make_day(data: Path, recording: Path) -> None:
     row("CPU per window, with coarsening", f"{made['cpu_ns'] / made['windows'] / 1e6:.2f} ms")
 
 
-def time_query(data: Path, flags: list[str]) -> str:
-    seconds, peak = [], 0
+def time_query(command: list[str]) -> str:
+    seconds, cpu, peak = [], [], 0
     for _ in range(REPEATS):
         start = time.monotonic()
-        command = [WICK, "query", "--data-dir", str(data), *flags]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
         if status:
             raise SystemExit(f"{' '.join(command)} failed.")
         seconds.append(time.monotonic() - start)
+        cpu.append(usage.ru_utime + usage.ru_stime)
         peak = max(peak, usage.ru_maxrss * 1024)
-    return f"{statistics.median(seconds) * 1000:5.0f} ms, {peak / MB:3.0f} MB"
+    wall_ms, cpu_ms = (statistics.median(times) * 1000 for times in (seconds, cpu))
+    return f"{wall_ms:5.0f} ms, {cpu_ms:4.0f} of CPU, {peak / MB:3.0f} MB"
+
+
+def time_queries(data: Path) -> None:
+    """Ranges are counted back from the day's end, since a day that was kept ended a while ago."""
+    query = [WICK, "query", "--data-dir", str(data)]
+    types = json.loads(subprocess.check_output([*query, "--types", "--format", "json"]))
+    end = datetime.fromisoformat(types[0]["end"])
+    starts = [(end - timedelta(hours=hours)).isoformat() for hours in (1, 24)]
+    row("wick query, median of 5", f"{'an hour (300 ms)':<33}a day (2 s)")
+    for name, flags in QUERIES.items():
+        times = [time_query([*query, "--since", start, *flags]) for start in starts]
+        row(f"  {name}", "    ".join(times))
 
 
 def fetch(host: Host, path: str) -> float:
@@ -129,15 +145,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=60, help="to record; 175 repeats no sample")
     parser.add_argument("--recording", type=Path, help="deal from this file instead")
+    parser.add_argument("--keep", type=Path, help="keep the recording and the day in this folder")
+    parser.add_argument("--queries", action="store_true", help="only these, on a kept day if any")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        folder = Path(name)
-        make_day(folder / "data", arguments.recording or record(folder, arguments.seconds))
-        row("wick query, median of 5", "an hour (300 ms)    a day (2 s)")
-        for query, flags in QUERIES.items():
-            times = [time_query(folder / "data", ["--since", ago, *flags]) for ago in ("1h", "1d")]
-            row(f"  {query}", "    ".join(times))
-        serve(folder)
+        folder = (arguments.keep or Path(name)).resolve()
+        folder.mkdir(exist_ok=True)
+        recording = arguments.recording or folder / "host.pb.gz"
+        if not arguments.recording and not recording.exists():
+            record(recording, arguments.seconds)
+        if not arguments.queries or not (folder / "data/history").exists():
+            make_day(folder / "data", recording)
+        time_queries(folder / "data")
+        if not arguments.queries:
+            serve(folder)
 
 
 if __name__ == "__main__":
