@@ -38,7 +38,8 @@ struct backend {
 	const char *content_type; /* Over plain HTTP. */
 	bool gzipped;		  /* The message as a whole is to be compressed. */
 
-	const struct sent_type *types; /* Ends with a row of zeros. */
+	/* Beside those that all backends share, or in their place. Ends with a row of zeros. */
+	const struct sent_type *own_types;
 	struct part_limits limits;
 	uint64_t max_age_ns;
 
@@ -49,6 +50,9 @@ struct backend {
 	/* Optional: whether the message in a successful reply refuses the profile, and why. */
 	bool (*refuses)(const void *message, size_t len, struct buffer *reason);
 };
+
+/* How @backend wants this sample type; NULL if it is not sent there. */
+const struct sent_type *backend_sent_type(const struct backend *backend, const char *type);
 
 extern const struct backend pyroscope_backend, parca_backend, otlp_backend;
 

@@ -257,23 +257,10 @@ const struct backend otlp_backend = {
 	.paths = { "/v1development/profiles", EXPORT, EXPORT },
 	.content_type = "application/x-protobuf",
 	.gzipped = true,
-	.types =
+	.own_types =
 		(const struct sent_type[]){
 			{ "samples", "process_cpu" },
 			{ "offcpu", "off_cpu", "off_cpu", "", "" },
-			{ "wall", "wall" },
-			{ "contentions", "mutex" },
-			{ "delay", "mutex" },
-			{ "releases", "lock_holder" },
-			{ "holder", "lock_holder" },
-			{ "events", "perf_event" },
-			{ "calls", "syscall" },
-			{ "syscall", "syscall" },
-			{ "faults", "faults" },
-			{ "alloc_objects", "memory" },
-			{ "alloc_space", "memory" },
-			{ "inuse_objects", "memory" },
-			{ "inuse_space", "memory" },
 			{ 0 },
 		},
 	/* Pyroscope's, which are the tightest among the receivers. */

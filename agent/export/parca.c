@@ -55,21 +55,11 @@ const struct backend parca_backend = {
 	.example = "http://localhost:7070",
 	.paths = { [PROTOCOL_GRPC] = WRITE_RAW, [PROTOCOL_GRPC_WEB] = WRITE_RAW },
 	.default_protocol = PROTOCOL_GRPC,
-	.types =
+	.own_types =
 		(const struct sent_type[]){
 			{ "samples", "parca_agent" },
 			{ "offcpu", "parca_agent", "wallclock", "samples", "count" },
 			{ "wall", "fgprof", "time", "wallclock", "nanoseconds" },
-			{ "contentions", "mutex" },
-			{ "delay", "mutex" },
-			{ "releases", "lock_holder" },
-			{ "holder", "lock_holder" },
-			{ "events", "perf_event" },
-			{ "calls", "syscall" },
-			{ "syscall", "syscall" },
-			{ "faults", "faults" },
-			{ "alloc_objects", "memory" },
-			{ "alloc_space", "memory" },
 			{ "inuse_objects", "memory", .is_instant = true },
 			{ "inuse_space", "memory", .is_instant = true },
 			{ 0 },

@@ -59,23 +59,10 @@ const struct backend pyroscope_backend = {
 	.example = "http://localhost:4040",
 	.paths = { [PROTOCOL_HTTP] = "/push.v1.PusherService/Push" },
 	.content_type = "application/proto",
-	.types =
+	.own_types =
 		(const struct sent_type[]){
 			{ "cpu", "process_cpu" },
 			{ "offcpu", "offcpu", .period_type = "", .period_unit = "" },
-			{ "wall", "wall" },
-			{ "contentions", "mutex" },
-			{ "delay", "mutex" },
-			{ "releases", "lock_holder" },
-			{ "holder", "lock_holder" },
-			{ "events", "perf_event" },
-			{ "calls", "syscall" },
-			{ "syscall", "syscall" },
-			{ "faults", "faults" },
-			{ "alloc_objects", "memory" },
-			{ "alloc_space", "memory" },
-			{ "inuse_objects", "memory" },
-			{ "inuse_space", "memory" },
 			{ 0 },
 		},
 	/* A profile above the server's burst of 2 MiB would be throttled for ever. Before

@@ -106,10 +106,11 @@ static void take_part(void *context, const struct part *part)
 static void take_window(void *context, const struct profile *window)
 {
 	struct sender *sender = context;
-	for (const struct sent_type *sent = sender->endpoint->backend->types; sent->type; sent++) {
-		int type = profile_find_type(window, sent->type);
-		sender->sent_type = sent;
-		if (type >= 0)
+	for (unsigned type = 0; type < window->nr_types; type++) {
+		sender->sent_type =
+			backend_sent_type(sender->endpoint->backend,
+					  profile_string(window, window->types[type].type));
+		if (sender->sent_type)
 			split_into_series(window, &sender->options->labels, type, sender->limits,
 					  take_part, sender);
 	}
