@@ -17,5 +17,15 @@ extern const struct flag page_flags[];	   /* For a struct access_options. */
 extern const struct flag
 	logging_flags[]; /* For a struct logging_options; with none they act at once. */
 
+/* The last rows of a command that samples for a while. Takes its struct collector_options. */
+#define COLLECTOR_FLAG_GROUPS(options)                                  \
+	{ "Sampling", sampling_flags, &(options)->sampling },           \
+		{ "Targets", policy_flags, &(options)->policy },        \
+		{ "Workloads", workload_flags, &(options)->workloads }, \
+		{ "Naming", naming_flags, &(options)->naming },         \
+	{                                                               \
+		"Logging", logging_flags                                \
+	}
+
 int flag_set_selector(const struct flag *flag, const char *text,
 		      void *field); /* struct selector * */

@@ -307,11 +307,7 @@ int record_main(int argc, char **argv)
 	const struct flag_group groups[] = {
 		{ "Recording", record_flags, &settings },
 		{ "Output", output_flags, &settings.output },
-		{ "Sampling", sampling_flags, &settings.collector.sampling },
-		{ "Targets", policy_flags, &settings.collector.policy },
-		{ "Workloads", workload_flags, &settings.collector.workloads },
-		{ "Naming", naming_flags, &settings.collector.naming },
-		{ "Logging", logging_flags },
+		COLLECTOR_FLAG_GROUPS(&settings.collector),
 		{ 0 },
 	};
 	const struct command_line line = {

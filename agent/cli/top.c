@@ -296,11 +296,7 @@ int top_main(int argc, char **argv)
 	};
 	const struct flag_group groups[] = {
 		{ "View", top_flags, &settings },
-		{ "Sampling", sampling_flags, &settings.collector.sampling },
-		{ "Targets", policy_flags, &settings.collector.policy },
-		{ "Workloads", workload_flags, &settings.collector.workloads },
-		{ "Naming", naming_flags, &settings.collector.naming },
-		{ "Logging", logging_flags },
+		COLLECTOR_FLAG_GROUPS(&settings.collector),
 		{ 0 },
 	};
 	const struct command_line line = {
