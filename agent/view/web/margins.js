@@ -1,5 +1,5 @@
 // Margins of error. A box's is only needed once it is pointed at, so this repeats share_margin() and
-// widest_margin() of profile/noise.c; a test holds the two together.
+// widest_margin() of profile/noise.c. tests/e2e/page/test_html.py holds them equal.
 /** @import { Cost } from "./tree.js" */
 
 const Z_95 = 1.959964;

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -91,12 +92,13 @@ def test_labels_split_and_filter(browser, save):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_the_table_agrees_with_wick_report(browser, save, weighted):
-    """Also in its margins, which the viewer works out itself."""
+@pytest.mark.parametrize(("nr_names", "nr_stacks", "most"), [(40, 400, 30), (6, 7, 2)])
+def test_the_table_agrees_with_wick_report(browser, save, weighted, nr_names, nr_stacks, most):
+    """Also in its margins, which the viewer works out itself. With few samples every term shows."""
     dice = random.Random(8)
-    names = [f"f{i}" for i in range(40)]
-    stacks = {tuple(dice.choices(names, k=dice.randint(1, 9))) for _ in range(400)}
-    rows, options = [(stack, dice.randint(1, 30), {}) for stack in sorted(stacks)], {}
+    names = [f"f{i}" for i in range(nr_names)]
+    stacks = {tuple(dice.choices(names, k=dice.randint(1, 9))) for _ in range(nr_stacks)}
+    rows, options = [(stack, dice.randint(1, most), {}) for stack in sorted(stacks)], {}
     if weighted:
         rows = [(stack, [count, count * dice.randint(1, 10**6)], {}) for stack, count, _ in rows]
         options = {
@@ -111,7 +113,9 @@ def test_the_table_agrees_with_wick_report(browser, save, weighted):
         row[0]: row[1:]
         for row in browser.open(html_of("report", path) + "#view=table").rows("#table-view")
     }
-    assert len(shown) == len(expected["rows"]) == 40
+    assert len(shown) == len(expected["rows"]) == nr_names
+    widest = re.search(r"good to ±([\d.]+) points", browser.text("#summary"))[1]
+    assert float(widest) == pytest.approx(expected["margin"], abs=0.051)
     for row in expected["rows"]:
         for cost, cells in (
             (row["flat"], shown[row["name"]][:4]),
