@@ -5,11 +5,14 @@ of them must start with. The C library's inner functions have names only with it
 """
 
 import re
+from collections import Counter
 
 ONE = ";[^;]+"
 # On arm64 musl's entry stub leaves by a jump, so it has no frame.
 MAIN = rf"(_start({ONE}){{1,3}}|libc\.so\+\w+|libc_start_main_stage2);main"
 THREAD = f"[^;]+{ONE}"
+# In these the kernel changes a thread's saved registers one by one, so a sample can find half done.
+SIGNAL_SWITCH = "do_signal|do_notify_resume|sys_rt_sigreturn"
 
 C_SHAPES = {
     "plain": (";spin", f"{MAIN};plain;spin"),
@@ -32,7 +35,7 @@ C_SHAPES = {
 CUT_ON_ARM64 = {"long_jumps": "glibc's table for longjmp on arm64 gives no stack pointer"}
 
 
-def go(chain):
+def go(chain: str) -> str:
     """`~` stands for frames of Go's runtime, which differ between releases."""
     return chain.replace(".", r"\.").replace(";~", r"(;(runtime|internal)[^;]+)*")
 
@@ -75,7 +78,7 @@ GO_SHAPES, CGO_SHAPES = (
 )
 
 
-def check_chain(stacks, shape, at_least):
+def check_chain(stacks: Counter[str], shape: tuple[str, str], at_least: int) -> None:
     """`stacks` counts the samples of each chain of user frames."""
     mark, chain = shape
     marked = {stack: count for stack, count in stacks.items() if re.search(mark, stack)}

@@ -4,12 +4,13 @@ GO_TOOLCHAINS names the `go` commands to try, in place of the one on PATH.
 """
 
 import os
+import re
 import shutil
 
 import pytest
 
 from harness import WORKLOADS, run
-from known_chains import CGO_SHAPES, GO_SHAPES, check_chain
+from known_chains import CGO_SHAPES, GO_SHAPES, SIGNAL_SWITCH, check_chain
 from walks import chains_of, check_whole, on_both_paths, record_on
 
 TOOLCHAINS = os.environ.get("GO_TOOLCHAINS", "").split() or ["go"]
@@ -40,12 +41,15 @@ def program(request, toolchain, tmp_path_factory):
     return output, {**GO_SHAPES, **(CGO_SHAPES if has_c else {})}
 
 
+def is_cut_by_a_signal(sample):
+    return sample.cut and re.search(SIGNAL_SWITCH, ";".join(sample.kernel))
+
+
 @on_both_paths
 def test_chains_are_exact(record, program, path):
     binary, shapes = program
     profile = record_on(path, record, binary, 0.2, *shapes)
-    # A sample inside Go's signal handler is now and then cut, and says so.
-    chains = chains_of(profile.where(lambda sample: not sample.cut))
+    chains = chains_of(profile.where(lambda sample: not is_cut_by_a_signal(sample)))
     for name, shape in shapes.items():
         check_chain(chains, shape, at_least=1 if name == "allocate" else 10)
     check_whole(profile, 0.998)

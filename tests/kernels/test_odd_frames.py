@@ -106,7 +106,6 @@ def test_go_chains_are_exact(guest, programs, flags, program):
     stacks = record(
         guest, f"{flags} --buffer-size 32MiB -- /tmp/odd/{program} 1 {' '.join(shapes)}"
     ).stacks
-    # A sample inside Go's signal handler is now and then cut, and says so.
     for shape in shapes.values():
-        check_chain(chains_of(stacks.without(r"\[truncated")), shape, at_least=1)
+        check_chain(chains_of(stacks.without_those_cut_by_a_signal()), shape, at_least=1)
     stacks.without("^wick;").expect_whole(0.995)

@@ -7,11 +7,13 @@ from recording import paused, record, record_with, while_recording
 START = r"^chains;_start;__libc_start_main[^;]*;[^;]+;main;outer;middle;inner"
 # A sample may also fall into the signal that ends the work, or into an interrupt.
 ENDING = r"(;[^;]+;end_work|;[^;]*(sigreturn|restore_rt|\+0x)[^;]*)?(;[^;]+_\[k\])*$"
+# The loader reads the C library's headers.
+NOT_IN_LOADER = r"^(?!.*;(ld-linux|_dl_start))"
 
 # For each mode of the workload: a frame that its samples have, and all that they may be.
 CHAINS = {
     "leaf": (";spin", START + ";spin"),
-    "kernel": (r"vfs_read_\[k\]", START + r";read_zeros(;[^;]+(?<!_\[k\])){1,4}"),
+    "kernel": (NOT_IN_LOADER + r".*vfs_read_\[k\]", START + r";read_zeros(;[^;]+(?<!_\[k\])){1,4}"),
     "signal": (";spin", START + ";await_signal;[^;]+;handler;spin"),
     "vdso": (
         r"__(vdso|kernel)_clock_gettime|\[vdso\]",
@@ -68,7 +70,8 @@ def test_short_lived_processes_are_whole(guest):
 def test_go_reaches_its_root(guest):
     stacks = record(guest, "-- goroutines 4000").stacks
     root = r"^goroutines;runtime\.goexit[^;]*;runtime\.main;main\.main;main\.outer"
-    stacks.matching(r";main\.(compute|allocate|readClock)").expect_all(root)
+    at_work = stacks.matching(r";main\.(compute|allocate|readClock)")
+    at_work.without_those_cut_by_a_signal().expect_all(root)
     stacks.expect(r"main\.allocate;.*;runtime\.systemstack[^;]*;runtime\.", at_least=1)
     stacks.expect(r"main\.readClock;time\.", at_least=1)
     stacks.matching("^goroutines;").expect_whole(0.99)
