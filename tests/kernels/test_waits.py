@@ -14,7 +14,9 @@ KEEP_STATES = "wick report /tmp/last.pb.gz --by state -o /tmp/last.folded"
 @pytest.fixture(scope="session")
 def waits(machine, booted):
     source, output = CHECKOUT / "tests/workloads/waits.c", booted.exchange / "waits"
-    build_program(machine.kernel.architecture, source, output, "-O2", "-pthread")
+    # The scheduler charges a thread from its wake-up, which under emulation is long before it runs.
+    flags = ["-O2", "-pthread", "-DSHORT_SLEEP_US=3000"]
+    build_program(machine.kernel.architecture, source, output, *flags)
     booted.run("cp /exchange/waits /run/bin")
     record(booted, "-- waits spin 1")  # So that it is indexed.
 
@@ -31,9 +33,7 @@ def test_known_waits_have_their_stacks_and_states(guest, waits):
     stacks, truth = record_waits(guest, "-- waits known 8")
     for function in ("long_sleep", "short_sleep", "pipe_wait", "socket_wait", "first_spin"):
         found = len(stacks.matching(f";{function}(;|$)"))
-        # An emulated switch lasts about as long as a short sleep, which blurs the latter.
-        margin = 0.25 if function == "short_sleep" else 0.12
-        assert found == pytest.approx(truth[function], rel=margin), f"{function} among {stacks}"
+        assert found == pytest.approx(truth[function], rel=0.1), f"{function} among {stacks}"
     for function, state in (
         ("long_sleep", "sleep"),
         ("pipe_wait", "pipe"),
@@ -46,7 +46,11 @@ def test_known_waits_have_their_stacks_and_states(guest, waits):
 
 
 def test_threads_that_were_blocked_all_along(guest, waits):
-    stacks, _ = record_waits(guest, "-d 1s -p $!; kill $!", "waits stuck 2 & sleep 3")
+    start = """
+        waits stuck 2 &
+        until [ "$(cat /proc/$!/task/*/status | grep -c 'State:.S')" = 8 ]; do sleep 0.5; done
+    """
+    stacks, _ = record_waits(guest, "-d 1s -p $!; kill $!", start)
     stacks.expect_whole()
     stacks.expect(r"state=lock;.*;stuck_on_mutex;.*futex", at_least=9 * 10**8)
     stacks.expect(r"state=condition;.*;idle_in_pool;", at_least=18 * 10**8)

@@ -15,6 +15,9 @@
 
 #include "burn.h"
 
+#ifndef SHORT_SLEEP_US
+#define SHORT_SLEEP_US 300
+#endif
 #define MAX_THREADS 2048
 #define SECCOMP_MODE_STRICT 1 /* musl-gcc has no kernel headers. */
 #define CHECK(condition)             \
@@ -99,7 +102,7 @@ static void *run_part(void *argument)
 	} while (0)
 
 TIMED(long_sleep, usleep(30000))
-TIMED(short_sleep, usleep(300))
+TIMED(short_sleep, usleep(SHORT_SLEEP_US))
 TIMED(pipe_wait, take(pipe_ends[0]))
 TIMED(socket_wait, take(socket_ends[0]))
 TIMED(first_spin, burn(0.01))
