@@ -1,4 +1,5 @@
 import contextlib
+import fcntl
 import itertools
 import os
 import signal
@@ -20,6 +21,20 @@ def private_environment(tmp_path_factory):
         prefixes = ("SUDO_", "DEBUGINFOD_", "WICK_", "KUBERNETES_")
         if name.startswith(prefixes) or name.lower().endswith("_proxy"):
             del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """Keeps the other workers' tests from running beside one that is marked `alone`."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if hasattr(request.config, "workerinput") else folder
+    is_alone = request.node.get_closest_marker("alone")
+    with (folder / "room.lock").open("w") as room:
+        # Whoever waits for the room holds the door, so that nobody overtakes it.
+        with (folder / "door.lock").open("w") as door:
+            fcntl.flock(door, fcntl.LOCK_EX)
+            fcntl.flock(room, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(scope="session")

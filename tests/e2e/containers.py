@@ -1,6 +1,7 @@
 """Real containers and cgroups of the tests' own."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -18,6 +19,21 @@ def cgroup_mounts():
     return [(kind, Path(path)) for _, path, kind, *_ in lines if kind in ("cgroup", "cgroup2")]
 
 
+def remove_cgroup(folder):
+    """A process keeps its cgroup busy for a moment after it has left `cgroup.procs`."""
+
+    def is_removed():
+        try:
+            os.rmdir(folder)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            return False
+        return True
+
+    wait_until(is_removed, f"{folder} to empty")
+
+
 @contextlib.contextmanager
 def new_cgroup(parent, name=None):
     folder = parent / (name or f"wick-test-{uuid.uuid4().hex[:8]}")
@@ -28,8 +44,7 @@ def new_cgroup(parent, name=None):
         for pid in (folder / "cgroup.procs").read_text().split():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), 9)
-        wait_until(lambda: not (folder / "cgroup.procs").read_text(), "the cgroup to empty")
-        folder.rmdir()
+        remove_cgroup(folder)
 
 
 @contextlib.contextmanager
@@ -44,7 +59,7 @@ def cgroup_tree():
         places = {place for path in own for place in (path, *path.parents)}
         for top in {mount / place / name for _, mount in cgroup_mounts() for place in places}:
             for folder, _, _ in os.walk(top, topdown=False):
-                os.rmdir(folder)
+                remove_cgroup(folder)
 
 
 def labelling_hierarchy():

@@ -1,5 +1,6 @@
 """Runs wick and the programs that it profiles."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -30,9 +31,29 @@ def wait_until(condition, what, timeout=60):
 
 
 def cpu_seconds(pid):
-    """What the scheduler has charged the live threads of a process."""
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    """What the scheduler has charged a process, also for threads that have ended."""
+    # The clock that clock_getcpuclockid() would give.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def read_each(paths):
+    """The texts of files in /proc, less those whose thread or descriptor has gone meanwhile."""
+    texts = []
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            texts.append(path.read_text())
+    return texts
+
+
+def all_shown(reader, terminal):
+    """What has been written to a pty, whose ends this closes. One read may give only a part."""
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while more := os.read(reader, 1 << 16):
+            shown += more
+    os.close(reader)
+    return shown.decode()
 
 
 def burn(pid, seconds):

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, TIMEOUT, wait_until
+from harness import ROOT, TIMEOUT, read_each, wait_until
 
 sys.path.append(str(ROOT / "tests" / "symbols"))
 import symbolizers as tools
@@ -58,8 +58,9 @@ def catch_indexer(process, file=None):
     """Stops the process's indexer (of `file`) inside its sandbox, and returns its /proc folder."""
 
     def confined():
-        for listing in Path(f"/proc/{process.pid}/task").glob("*/children"):
-            for pid in listing.read_text().split():
+        tasks = Path(f"/proc/{process.pid}/task").iterdir()
+        for listing in read_each(task / "children" for task in tasks):
+            for pid in listing.split():
                 child = Path(f"/proc/{pid}")
                 with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                     held = map(os.readlink, (child / "fd").iterdir())

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WICK, burn, run
+from harness import WICK, all_shown, burn, run
 from pprof import Profile
 
 NOBODY = 65534
@@ -142,7 +142,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_other_outputs(worker, tmp_path):
     small, other = tmp_path / "small", tmp_path / "other.folded"
     small.mkdir()
     script = f"""mount -t tmpfs -o size=4k none {small} && echo precious >{small}/kept.pb.gz
-        {WICK} record -o {small}/kept.pb.gz -o {other} -- {worker("busy")} 0.2
+        {WICK} record -F 999 -o {small}/kept.pb.gz -o {other} -- {worker("busy")} 0.2
         echo $?; cat {small}/*; ls -A {small}"""
     result = run("unshare", "--mount", "sh", "-c", script)
     assert result.stdout.split() == ["1", "precious", "kept.pb.gz"]
@@ -187,7 +187,7 @@ def test_nohup_protects_a_recording(start_record, worker):
 
 def test_the_profile_is_saved_when_nobody_reads_the_messages(worker, tmp_path):
     output = tmp_path / "out.pb.gz"
-    run("sh", "-c", f"{WICK} record -o {output} -- {worker('busy')} 0.3 2>&1 | head -1")
+    run("sh", "-c", f"{WICK} record -F 999 -o {output} -- {worker('busy')} 0.3 2>&1 | head -1")
     assert Profile.read(output).under("busy_work").total > 0
 
 
@@ -196,7 +196,7 @@ def test_standard_output_gets_the_profile_alone(worker, tmp_path, name):
     log = tmp_path / "log"
     log.write_text("earlier 1\n")
     command = f"sh -c 'echo chatter; {worker('busy')} 0.1'"
-    result = run("sh", "-c", f"{WICK} record -o {name} --format folded -- {command} >>{log}")
+    result = run("sh", "-c", f"{WICK} record -F 999 -o {name} --format folded -- {command} >>{log}")
     assert re.fullmatch(r"earlier 1\n((busy|sh|wick);.* \d+\n)+", log.read_text())
     assert "chatter" in result.stderr
 
@@ -227,7 +227,7 @@ def test_a_terminal_gets_progress_and_a_summary(worker, tmp_path):
     with tempfile.TemporaryFile() as stdout:
         command = [WICK, "record", "-o", tmp_path / "out.pb.gz", "--", worker("busy"), "1"]
         subprocess.run(command, stdout=stdout, stderr=terminal, check=True, timeout=120)
-    screen = os.read(reader, 1 << 16).decode()
+    screen = all_shown(reader, terminal)
     assert re.search(r"\r\x1b\[Krecording: \d+s, [1-9]\d* samples", screen)
     assert re.search(r"\d+ samples in .*% of stacks whole, .*% of frames named, 0 lost", screen)
     assert re.search(r"\d%  busy_work", screen)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import signal
 import subprocess
 
@@ -131,7 +132,8 @@ def test_an_opt_out_holds_even_when_it_comes_late(api, node, follow, worker):
     node.run(willing, worker("second"))
     profile = recording.stop()
     assert labels_under(profile, "second_work") == labels_of("stock")
-    assert not any("first" in text or "till" in text for text in profile.strings)
+    # As whole words: the kernel has functions such as _find_first_bit.
+    assert not [text for text in profile.strings if re.search(r"\b(first(_work)?|till)\b", text)]
 
 
 def test_with_opt_in_only_annotated_pods_are_profiled(api, node, follow, worker):

@@ -8,6 +8,9 @@ import pytest
 
 from harness import burn, cpu_seconds, wait_until
 
+# Holds the copies of these deep stacks, even if wick gets no CPU meanwhile.
+ROOMY = ["--buffer-size", "256MiB"]
+
 
 def recursion(depth):
     return [("even", "odd")[level % 2] for level in range(depth)] + ["bottom"]
@@ -15,7 +18,7 @@ def recursion(depth):
 
 @pytest.mark.parametrize("depth, flags", [(400, []), (990, ["--max-depth", 1000])])
 def test_deep_recursion_is_exact(build, record, depth, flags):
-    profile = record(*flags, "--", build("descend.c"), depth, 1)
+    profile = record(*flags, *ROOMY, "--", build("descend.c"), depth, 1)
     want = ["_start", "main", *recursion(depth)]
     at_bottom = profile.under("bottom")
     assert at_bottom.total > 0.98 * profile.total
@@ -25,7 +28,7 @@ def test_deep_recursion_is_exact(build, record, depth, flags):
 
 @pytest.mark.parametrize("limit, flags", [(512, []), (7, ["--max-depth", 7])])
 def test_past_the_limit_the_leaf_end_is_kept_and_the_cut_marked(build, record, limit, flags):
-    profile = record(*flags, "--", build("descend.c"), 700, 0.6)
+    profile = record(*flags, *ROOMY, "--", build("descend.c"), 700, 0.6)
     leaves = profile.where(lambda sample: sample.user[-1:] == ["bottom"])
     assert leaves.total > 400
     for sample in leaves:
@@ -102,6 +105,7 @@ def test_unwind_tables_make_room_for_code_that_turns_hot(record, worker, tmp_pat
     assert walked_in_kernel > 0.6 * profile.under("later_work").total
 
 
+@pytest.mark.alone
 def test_lost_mapping_records_are_made_up_for(build, spawn, start_record, worker):
     # Its exec is among the lost records, and both programs lie at the same addresses.
     command = [build("lifetimes.c", "-no-pie"), "floods", worker("later", "-no-pie"), 30]
@@ -122,6 +126,7 @@ def test_lost_mapping_records_are_made_up_for(build, spawn, start_record, worker
     assert not any(sample.chain("later") for sample in profile.where(thread="lifetimes"))
 
 
+@pytest.mark.alone
 def test_ticks_that_the_kernel_suppresses_are_stated(build, record):
     profile = record("--", build("map_updates.c", "-lbpf"), 1)
     gap = int(profile.comments[-1].removeprefix("ticks that the kernel suppressed: "))

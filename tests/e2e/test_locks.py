@@ -92,7 +92,7 @@ def test_kernel_locks(record, build):
 
 
 def test_the_locks_of_other_processes_are_not_counted(record, build, spawn):
-    other = spawn(build("locks.c"), "mutex", 2000, 2000)
+    other = spawn(build("locks.c"), "mutex", 200_000, 2000)
     profile = record("--profile", "lock", "--", build("locks.c"), "mutex", 20, 8000)
     assert other.poll() is None
     assert len({sample.labels["pid"] for sample in profile}) == 1

@@ -231,6 +231,8 @@ def test_bpf_programs_loaded_before_and_after_start(spawn, build, start_record):
     profile = recording.stop()
     for name in ("early", "late"):
         samples = profile.where(lambda s: s.frames[-1].module.endswith("]bpf"), thread=name)
+        # Any other tool's programs on system calls and switches run in this thread too.
+        samples = samples.where(lambda s: "bpf_trace_run" not in ";".join(s.kernel))
         assert samples.total > 10, profile.describe()
         assert samples.share(lambda s, name=name: s.kernel[-1].endswith(f"_{name}")) == 1
     assert profile.log.count("read the kernel's symbols") == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WICK, run, wait_until
+from harness import WICK, read_each, run, wait_until
 from pprof import Profile
 from stored_history import read_slices
 
@@ -27,10 +27,8 @@ def as_user(user, capabilities=()):
 
 
 def thread_states(pid):
-    return [
-        dict(re.findall(r"(\w+):\t(.*)", status.read_text()))
-        for status in Path(f"/proc/{pid}/task").glob("*/status")
-    ]
+    statuses = read_each(task / "status" for task in Path(f"/proc/{pid}/task").iterdir())
+    return [dict(re.findall(r"(\w+):\t(.*)", status)) for status in statuses]
 
 
 def capability_names(mask):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WICK, burn, run, wait_until
+from harness import WICK, all_shown, burn, run, wait_until
 
 QUICK = ["-F", "999", "--interval", "200ms"]
 
@@ -168,5 +168,5 @@ def test_a_dumb_terminal_gets_plain_text(spawn, worker):
         env={**os.environ, "TERM": "dumb"},
     )
     assert top.wait(60) == 0
-    screen = os.read(reader, 1 << 16).decode()
+    screen = all_shown(reader, terminal)
     assert "plain text" in screen and "alpha_work" in screen

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from containers import cgroup_mounts, in_cgroup, new_cgroup
-from harness import WICK, WORKLOADS, run, wait_until
+from harness import WICK, WORKLOADS, read_each, run, wait_until
 
 PYTHON = "/usr/bin/python3"
 
@@ -283,9 +283,7 @@ def test_threads_beyond_the_table_are_reported(record, waits):
 def test_a_type_that_is_off_loads_nothing(start_record, stuck):
     def loaded(types):
         recording = start_record("--profile", types, "-p", stuck.pid)
-        infos = "".join(
-            path.read_text() for path in Path(f"/proc/{recording.pid}/fdinfo").iterdir()
-        )
+        infos = "".join(read_each(Path(f"/proc/{recording.pid}/fdinfo").iterdir()))
         recording.process.kill()
         return Counter(re.findall(r"^(?:map|prog)_type:.*|^tp_name:.*", infos, re.MULTILINE))
 

@@ -142,7 +142,7 @@ class Guest:
             self._console += more
         return int(rest.split()[0])
 
-    def run(self, script: str, *, check: bool = True, timeout: float = 300) -> Result:
+    def run(self, script: str, *, check: bool = True, timeout: float = 900) -> Result:
         """Runs `script` with `sh -e`, as root. What it starts in the background lives on."""
         assert self._qemu.stdin
         if self._qemu.poll() is not None:

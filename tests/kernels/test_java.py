@@ -55,6 +55,7 @@ def record_java(guest, command, seconds=2):
         kill $wick
     """
     script = f"""
+        : >/tmp/said
         {command} >/tmp/said & java=$!
         until grep -q ready /tmp/said; do kill -0 $java; sleep 0.5; done
         {while_recording("--log-level debug --pid $java", work)}

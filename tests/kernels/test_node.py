@@ -19,6 +19,7 @@ def record_node(guest, arguments, seconds=2):
         kill $wick
     """
     script = f"""
+        : >/tmp/said
         node {arguments} >/tmp/said & node=$!
         until grep -q warm /tmp/said; do kill -0 $node; sleep 0.5; done
         {while_recording("--log-level debug --pid $node", work)}

@@ -46,7 +46,7 @@ def test_kernel_locks(guest):
 
 
 def test_system_calls(guest):
-    recording = record(guest, "--profile syscall -- kernel_events calls 10")
+    recording = record(guest, "--profile syscall --buffer-size 128MiB -- kernel_events calls 10")
     assert total(recording, "_start;.*;sleep_briefly;") > 10 * 1_000_000
     recording.stacks.expect("_start;.*;call_often;syscall$")
     assert b"getppid" in recording.profile

@@ -116,7 +116,7 @@ def test_a_full_disk_keeps_what_is_there_and_writing_resumes(make_agent, tmp_pat
 def test_the_size_is_kept(make_agent):
     agent = make_agent("--history-size", "16KiB", "-F", "1999").start()
     first = wait_until(agent.kept, "a window")[0]
-    wait_until(lambda: first.start_ns not in agent.kept_windows(), "the first window to go")
+    wait_until(lambda: any(w.start_ns > first.start_ns for w in agent.kept()[:1]), "it to go")
     agent.stop()
     path = database_of(agent.data_dir)
     assert path.stat().st_size + Path(f"{path}-wal").stat().st_size <= 16 * 1024

@@ -121,7 +121,12 @@ class Browser:
     def choose(self, selector, value):
         return self.click(f'{selector} option[value="{value}"]')
 
+    def await_paint(self):
+        """The page learns of new sizes and scroll positions only with the browser's next frame."""
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+
     def box(self, selector):
+        self.await_paint()
         return self.run("return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
 
     def mouse(self, kind, x, y, **more):
@@ -151,6 +156,7 @@ class Browser:
         """Red, green, blue and alpha, above the frame's name."""
         script = """const canvas = document.querySelector("#flame canvas");
             return [...canvas.getContext("2d").getImageData(arguments[0] * canvas.width, arguments[1], 1, 1).data]"""
+        self.await_paint()
         return self.run(script, along, depth * ROW_HEIGHT + 2)
 
     def screenshot(self, path):
