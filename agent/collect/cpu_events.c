@@ -30,7 +30,6 @@ struct cpu_events {
 	struct watch on_filling;
 	size_t page_size, ring_size;
 	uint64_t checked_ns;
-	struct buffer records;
 	unsigned nr_cpus, nr_open;
 	struct cpu_event cpus[];
 };
@@ -124,7 +123,6 @@ void cpu_events_free(struct cpu_events *events)
 		return;
 	for (unsigned cpu = 0; cpu < events->nr_cpus; cpu++)
 		close_event(events, &events->cpus[cpu]);
-	buffer_drop(&events->records);
 	free(events);
 }
 
@@ -144,19 +142,21 @@ static void read_ring(struct cpu_events *events, struct perf_event_mmap_page *ri
 	const char *data = (const char *)ring + events->page_size;
 	size_t start = tail % events->ring_size, len = head - tail;
 	size_t before_wrap = MIN(len, events->ring_size - start);
-	struct buffer *records = &events->records;
-	records->len = 0;
-	buffer_append(records, data + start, before_wrap);
-	buffer_append(records, data, len - before_wrap);
+	CLEANUP(buffer_drop) struct buffer joined = { 0 };
+	if (before_wrap < len) {
+		buffer_append(&joined, data + start, before_wrap);
+		buffer_append(&joined, data, len - before_wrap);
+	}
+	const char *records = joined.len ? joined.data : data + start;
+	event_queue_add(queue, records, len);
+	size_t safe_len = events->ring_size - LARGEST_RECORD;
+	uint64_t safe_until_ns = last_event_time(records, MIN(len, safe_len));
 	__atomic_store_n(&ring->data_tail, head, __ATOMIC_SEQ_CST);
-	event_queue_add(queue, records->data, len);
 
 	/* The kernel's own word of a loss comes only with the next record, which may be long after.
 	 */
-	size_t safe_len = events->ring_size - LARGEST_RECORD;
 	if (__atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) - tail > safe_len)
-		process_table_doubt(table, last_event_time(records->data, MIN(len, safe_len)),
-				    clock_now_ns());
+		process_table_doubt(table, safe_until_ns, clock_now_ns());
 }
 
 void cpu_events_read(struct cpu_events *events, struct event_queue *queue,

@@ -32,14 +32,23 @@ uint64_t last_event_time(const void *records, size_t len)
 	return time_ns;
 }
 
+/* A task outside our PID namespace has pid 0. The rest of its record is not ours to read. */
+static bool is_from_outside(struct event event)
+{
+	return event.header.type != PERF_RECORD_KSYMBOL && event.header.type != PERF_RECORD_LOST &&
+	       (pid_t)cursor_u32(&event.body) <= 0;
+}
+
 void event_queue_add(struct event_queue *queue, const void *records, size_t len)
 {
 	struct cursor cursor = cursor_over(records, len);
-	size_t offset = queue->bytes.len;
-	buffer_append(&queue->bytes, records, len);
 	struct event event;
-	for (size_t at = 0; next_event(&cursor, &event); at = cursor.at)
-		vec_push(&queue->events, { event.time_ns, offset + at });
+	for (size_t at = 0; next_event(&cursor, &event); at = cursor.at) {
+		if (is_from_outside(event))
+			continue;
+		vec_push(&queue->events, { event.time_ns, queue->bytes.len });
+		buffer_append(&queue->bytes, (const char *)records + at, event.header.size);
+	}
 }
 
 static void apply_mapping(struct event *event, pid_t pid, struct process_table *table)
@@ -79,11 +88,7 @@ static void apply_fork_or_exit(struct event *event, pid_t pid, struct process_ta
 
 static void apply_process_event(struct event *event, struct process_table *table)
 {
-	/* A task outside our PID namespace has pid 0 here. The rest of its record is not ours to
-	 * read. */
 	pid_t pid = (pid_t)cursor_u32(&event->body);
-	if (pid <= 0)
-		return;
 	if (event->header.type == PERF_RECORD_MMAP2)
 		apply_mapping(event, pid, table);
 	else if (event->header.type == PERF_RECORD_COMM)
