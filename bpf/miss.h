@@ -3,6 +3,7 @@
  */
 #pragma once
 #include "bpf/registers.h"
+#include "bpf/routine.h"
 #include "bpf/stacks.h"
 
 /* A stack whose top is within reach is copied whole; of any other, this much. */
@@ -136,7 +137,7 @@ GLOBAL_FUNCTION int reload_if_spilled(walk_slot index, __u32 number)
 }
 
 /* The ring takes only sizes that are constants, so there are a few to choose from. */
-INLINE_FUNCTION bool send_pages(struct slot *slot, const __u64 room)
+INLINE_FUNCTION bool send_pages(struct slot *slot, const __u64 room, bool is_news)
 {
 	__u64 size = sizeof(slot->miss) + room * MISS_PAGE_SIZE;
 	/* The last quarter of the ring is kept for stacks, which are small and all that a count
@@ -153,7 +154,7 @@ INLINE_FUNCTION bool send_pages(struct slot *slot, const __u64 room)
 			slot->miss.page_addresses[i] = 0;
 	bpf_probe_read_kernel(record, sizeof(*record), &slot->miss);
 	__u64 flag = wake_flag();
-	if (control.wake_on_miss) {
+	if (is_news && control.wake_on_miss) {
 		control.wake_on_miss = false;
 		flag = BPF_RB_FORCE_WAKEUP;
 	}
@@ -161,21 +162,21 @@ INLINE_FUNCTION bool send_pages(struct slot *slot, const __u64 room)
 	return true;
 }
 
-GLOBAL_FUNCTION int send_planned(walk_slot index)
+GLOBAL_FUNCTION int send_planned(walk_slot index, int is_news)
 {
 	struct slot *slot = slot_at(index);
 	if (!slot)
 		return false;
 	__u64 nr_pages = slot->miss.nr_pages;
 	if (nr_pages <= 2)
-		return send_pages(slot, 2);
+		return send_pages(slot, 2, is_news);
 	if (nr_pages <= 4)
-		return send_pages(slot, 4);
+		return send_pages(slot, 4, is_news);
 	if (nr_pages <= 8)
-		return send_pages(slot, 8);
+		return send_pages(slot, 8, is_news);
 	if (nr_pages <= 16)
-		return send_pages(slot, 16);
-	return send_pages(slot, MAX_MISS_PAGES);
+		return send_pages(slot, 16, is_news);
+	return send_pages(slot, MAX_MISS_PAGES, is_news);
 }
 
 /* The slot's key and value are complete. False if the ring is full. */
@@ -195,5 +196,6 @@ GLOBAL_FUNCTION int send_miss(walk_slot index)
 	slot->miss.key = slot->key;
 	slot->miss.value = slot->value;
 	bpf_probe_read_kernel(&slot->miss.state, sizeof(slot->miss.state), &slot->walk.state);
-	return send_planned(index);
+	return send_planned(
+		index, !is_routine(&control, settings.period_ns, &slot->key, slot->value.last_ns));
 }

@@ -217,6 +217,8 @@ struct probe_settings {
 	__u64 heap_sample_bytes;
 };
 
+#define NR_ROUTINES 256
+
 /* Shared memory, which the agent writes with no system call. */
 struct control {
 	__u64 hastened_ns; /* When a stack last woke the agent for its names. */
@@ -226,6 +228,7 @@ struct control {
 	__u32 has_runtimes, has_publishers;
 	__u32 round;
 	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
+	__u64 routine_marks[NR_ROUTINES]; /* See bpf/routine.h. */
 };
 
 struct wait_settings {

@@ -42,6 +42,8 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice,
 				     layout->settings.reads_contexts);
 	parts->requests = &collector->requests;
+	collector->routines = (struct routines){ filter.control, layout->settings.period_ns };
+	parts->routines = &collector->routines;
 	collector_set_policy(collector, &options->policy);
 	collector->chunks = hot_chunks_new(layout);
 	parts->hot = hot_processes_new(layout, collector->chunks);

@@ -98,6 +98,16 @@ static void note_claimed_region(struct hot_processes *hot, const struct placemen
 		hot_processes_note_miss(hot, pending->process, &claimed, 1);
 }
 
+/* Whether the sample did well to come while its process lived, or might have. */
+static bool is_eventful(const struct resolver_parts *parts, const struct placement *placement,
+			const struct pending *pending)
+{
+	const struct process *process = pending->process;
+	return placement->end != STACK_WHOLE || (pending->miss && process->opened_ahead) ||
+	       placement->vm || vm_table_of(parts->vms, process) ||
+	       has_anonymous_frame(placement) || publishers_know_of(parts->publishers, process);
+}
+
 static int place_with_detours(const struct resolver_parts *parts, struct placement *placement,
 			      struct pending *pending)
 {
@@ -141,6 +151,8 @@ int pending_place(const struct resolver_parts *parts, struct placement *placemen
 	}
 	if (err || (!is_last_chance && awaits_runtime(placement, pending)))
 		return -EAGAIN;
+	routines_note(parts->routines, &pending->key, pending->value.last_ns,
+		      is_eventful(parts, placement, pending));
 	if (placement->end == STACK_MAPPINGS_UNKNOWN)
 		process_table_recheck(parts->processes, pending->process);
 	/* With tables but no runtime, the kernel would cut the stacks that could have waited. */

@@ -99,7 +99,8 @@ bool resolver_awaits_name(const struct resolver_parts *parts, const struct label
 {
 	if (request->key->user_stack == STACK_ID_KERNEL_THREAD || request->is_last_chance)
 		return false;
-	bool is_coming = labeler_may_look_into(parts->labeler, request->key->cgroup_id) &&
+	bool is_coming = !routines_cover(parts->routines, request->key, request->time_ns) &&
+			 labeler_may_look_into(parts->labeler, request->key->cgroup_id) &&
 			 publishers_prepare(parts->publishers, request->process) == -EAGAIN;
 	int err = process_table_prepare(parts->processes, request->process, request->time_ns);
 	return is_coming || err == -EAGAIN;

@@ -2,6 +2,7 @@
  */
 #pragma once
 #include "collect/placement.h"
+#include "collect/routines.h"
 #include "collect/window.h"
 #include "context/publishers.h"
 #include "context/request_labels.h"
@@ -15,6 +16,7 @@ struct resolver_parts {
 	struct vm_table *vms;
 	struct publishers *publishers; /* NULL if contexts are not read. */
 	struct request_labeler *requests;
+	struct routines *routines;
 	struct binary *kernel;
 	const struct settings *settings;
 };

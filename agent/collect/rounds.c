@@ -5,8 +5,9 @@
 /* The first miss after a quiet spell wakes us at once; while they keep coming we take them in
  * batches. */
 #define BUSY_TICK (100 * MILLISECOND)
-/* How long the kernel may go by a mapping that has been replaced. */
+/* How long the kernel may go by a mapping that has been replaced: the longer of these. */
 #define HOT_TICK (250 * MILLISECOND)
+#define HOT_TICK_IN_PERIODS 20
 #define IDLE_TICK SECOND
 #define HOTPLUG_INTERVAL SECOND
 /* A long window takes several rounds, so that the history of mappings need not be kept as long. */
@@ -39,7 +40,8 @@ static void receive_miss(void *context, const struct miss_record *record)
 {
 	struct collector *collector = context;
 	unsigned parity = record->header.round % 2;
-	collector->missed = true;
+	collector->missed |=
+		!routines_cover(&collector->routines, &record->key, record->value.last_ns);
 	resolver_add(collector->resolver, collector->windows[parity], &collector->stacks[parity],
 		     &record->key, &record->value, record);
 }
@@ -244,6 +246,14 @@ static bool is_round_over(const struct collector *collector, uint64_t now)
 	       now - collector->round_start_ns > LONGEST_ROUND;
 }
 
+static uint64_t quiet_tick_ns(const struct collector *collector)
+{
+	if (!hot_processes_use(collector->parts.hot).used)
+		return IDLE_TICK;
+	return CLAMP(HOT_TICK_IN_PERIODS * collector->parts.settings->period_ns, HOT_TICK,
+		     IDLE_TICK);
+}
+
 static void on_records(void *context)
 {
 	struct collector *collector = context;
@@ -262,7 +272,7 @@ static void on_records(void *context)
 	uint64_t wait_ns = BUSY_TICK;
 	if (!collector->missed) {
 		sampler_await_miss(collector->sampler);
-		wait_ns = hot_processes_use(collector->parts.hot).used ? HOT_TICK : IDLE_TICK;
+		wait_ns = quiet_tick_ns(collector);
 	}
 	collector->missed = false;
 	loop_set_timer(collector->loop, &collector->tick,

@@ -18,6 +18,7 @@ struct collector {
 	struct hot_chunks *chunks;
 	struct cgroups *cgroups;
 	struct request_labeler requests;
+	struct routines routines;
 	struct resolver_parts parts;
 	struct resolver *resolver;
 	struct thread_timer thread_timer;

@@ -249,6 +249,12 @@ void publishers_receive(struct publishers *table, const struct context_record *r
 	look_if_due(table, publisher, clock_now_ns());
 }
 
+bool publishers_know_of(const struct publishers *table, const struct process *process)
+{
+	const struct publisher *publisher = find(table, &process->id);
+	return process->published.service || (publisher && has_contexts(publisher));
+}
+
 struct publisher_info publishers_info(const struct publishers *table, const struct process *process)
 {
 	const struct publisher *publisher = find(table, &process->id);

@@ -27,6 +27,8 @@ void publishers_notice(struct publishers *table, const struct process *process,
 		       const struct region *region);
 void publishers_receive(struct publishers *table, const struct context_record *record);
 
+/* Whether @process has been found to publish anything. */
+bool publishers_know_of(const struct publishers *table, const struct process *process);
 /* All zeros if @process publishes nothing. */
 struct publisher_info publishers_info(const struct publishers *table,
 				      const struct process *process);

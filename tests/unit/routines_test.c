@@ -1,0 +1,88 @@
+#include "collect/routines.h"
+
+#include "base/clock.h"
+#include "check.h"
+
+#define START (100 * SECOND)
+
+struct fixture {
+	struct control control;
+	struct routines routines;
+	uint64_t now;
+	uint32_t last_pid;
+};
+
+static int set_up(void **state)
+{
+	static struct fixture fixture;
+	fixture = (struct fixture){ .routines = { &fixture.control, SECOND / 19 }, .now = START };
+	*state = &fixture;
+	return 0;
+}
+
+static struct count_key new_process(struct fixture *fixture, uint64_t cgroup_id)
+{
+	return (struct count_key){ { ++fixture->last_pid, 1, fixture->now }, cgroup_id, "cc1" };
+}
+
+static void run_calmly(struct fixture *fixture, unsigned nr_runs, uint64_t pause_ns)
+{
+	for (unsigned i = 0; i < nr_runs; i++, fixture->now += pause_ns) {
+		struct count_key key = new_process(fixture, 1);
+		routines_note(&fixture->routines, &key, fixture->now, false);
+	}
+}
+
+static bool covers(struct fixture *fixture, uint64_t cgroup_id, uint64_t age_ns)
+{
+	struct count_key key = new_process(fixture, cgroup_id);
+	return routines_cover(&fixture->routines, &key, fixture->now + age_ns);
+}
+
+static void a_program_needs_enough_runs(void **state)
+{
+	run_calmly(*state, ROUTINE_RUNS, ROUTINE_TIME_NS);
+	assert_false(covers(*state, 1, 0));
+	run_calmly(*state, 1, 0);
+	assert_true(covers(*state, 1, 0));
+}
+
+static void a_burst_of_runs_is_not_enough(void **state)
+{
+	run_calmly(*state, 100 * ROUTINE_RUNS, MILLISECOND);
+	assert_false(covers(*state, 1, 0));
+}
+
+static void only_young_processes_of_the_same_cgroup_are_covered(void **state)
+{
+	struct fixture *fixture = *state;
+	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
+	assert_true(covers(fixture, 1, 900 * MILLISECOND));
+	assert_false(covers(fixture, 1, SECOND));
+	assert_false(covers(fixture, 2, 0));
+	fixture->routines.period_ns = MILLISECOND;
+	assert_true(covers(fixture, 1, 90 * MILLISECOND));
+	assert_false(covers(fixture, 1, 100 * MILLISECOND));
+}
+
+static void an_event_at_any_age_ends_the_routine(void **state)
+{
+	struct fixture *fixture = *state;
+	struct count_key old = new_process(fixture, 1);
+	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
+	routines_note(&fixture->routines, &old, fixture->now, true);
+	assert_false(covers(fixture, 1, 0));
+	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
+	assert_true(covers(fixture, 1, 0));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(a_program_needs_enough_runs, set_up),
+		cmocka_unit_test_setup(a_burst_of_runs_is_not_enough, set_up),
+		cmocka_unit_test_setup(only_young_processes_of_the_same_cgroup_are_covered, set_up),
+		cmocka_unit_test_setup(an_event_at_any_age_ends_the_routine, set_up),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
