@@ -1,40 +1,29 @@
-#!/usr/bin/python3
-"""Runs profilers on the standard host, one after another, and prints what each costs and finds."""
+"""Runs a profiler on a host, and tabulates what it costs and finds."""
 
-import argparse
 import os
-import platform
-import re
 import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from host import Cgroup, standard_host
-from meter import Meter, bpf_statistics
-from profilers import PROFILERS, Profiler
+from host import CPUS, Cgroup
+from meter import Meter
+from profilers import Profiler
 from stacks import Quality, judge
 
-POLL_SECONDS = 0.1
-CPUS = os.cpu_count() or 1
-NOTES = """
-CPU is the tool, its children and its BPF programs, as a share of the machine. The timer
-interrupt, and perf's copying of stacks inside it, are charged to the workload and not counted.
-What a tool does after it is stopped (perf script, printing maps, a last flush) is spread over
-both phases. The cold start begins with the tool's cache empty. Memory is resident size, BPF maps
-and perf rings, polled every 0.1 s. Stacks are those of the whole run, except for samples inside
-exec and exit."""
+# Indexer children come and go while it is cold. Later, polling would only disturb the caches.
+COLD_POLL_SECONDS = 0.1
+STEADY_POLL_SECONDS = 1.0
 
 
 @dataclass
 class Phase:
     seconds: float
     cpu_ns: int
+    bpf_ns: int
     workload_ns: int
     memory: list[int]
 
@@ -43,13 +32,21 @@ class Phase:
 class Measurement:
     cold: Phase
     steady: Phase
-    ending_ns: int
+    deferred_ns: int
     meter: Meter
     quality: Quality
 
     def cpu_share(self, phase: Phase) -> float:
-        ending = self.ending_ns / (self.cold.seconds + self.steady.seconds)
-        return (phase.cpu_ns / phase.seconds + ending) / 1e9 / CPUS
+        deferred = self.deferred_ns / (self.cold.seconds + self.steady.seconds)
+        return (phase.cpu_ns / phase.seconds + deferred) / 1e9 / CPUS
+
+    @property
+    def steady_share(self) -> float:
+        return self.cpu_share(self.steady)
+
+    @property
+    def steady_bytes(self) -> float:
+        return statistics.median(self.steady.memory)
 
 
 class Run:
@@ -67,110 +64,100 @@ class Run:
             self.process = subprocess.Popen(command, stdout=output, stderr=log)
 
     def fail(self) -> None:
-        name = type(self.profiler).__name__.lower()
+        name = type(self.profiler).__name__
         sys.exit(f"{name} ended with status {self.process.returncode}:\n{self.log.read_text()}")
 
-    def watch(self, seconds: float) -> Phase:
-        workload = self.profiler.host.cgroup
-        start, cpu_ns, workload_ns = time.monotonic(), self.meter.cpu_ns(), workload.cpu_ns()
-        memory = []
-        while time.monotonic() < start + seconds:
-            time.sleep(POLL_SECONDS)
+    def await_first_sample(self, poll_seconds: float) -> None:
+        while not self.meter.sampler_runs():
+            time.sleep(poll_seconds)
             if self.process.poll() is not None:
                 self.fail()
-            memory.append(self.meter.poll())
-        cpu_ns, workload_ns = self.meter.cpu_ns() - cpu_ns, workload.cpu_ns() - workload_ns
-        return Phase(time.monotonic() - start, cpu_ns, workload_ns, memory)
+            self.meter.poll_programs()
 
-    def interrupt(self) -> None:
+    def watch(self, seconds: float, poll_seconds: float) -> Phase:
+        meter, workload = self.meter, self.profiler.host.cgroup
+        start, cpu_ns, bpf_ns = time.monotonic(), meter.cpu_ns(), meter.bpf_ns()
+        workload_ns, memory = workload.cpu_ns(), []
+        while (left := start + seconds - time.monotonic()) > 0:
+            time.sleep(min(poll_seconds, left))
+            if self.process.poll() is not None:
+                self.fail()
+            memory.append(meter.poll())
+        return Phase(
+            time.monotonic() - start,
+            meter.cpu_ns() - cpu_ns,
+            meter.bpf_ns() - bpf_ns,
+            workload.cpu_ns() - workload_ns,
+            memory,
+        )
+
+    def stop(self) -> None:
         pid = self.process.pid
         if self.profiler.runs_inside:
-            pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+            with open(f"/proc/{pid}/task/{pid}/children") as children:
+                pid = int(children.read())
         os.kill(pid, signal.SIGINT)
+        self.wait()
 
     def wait(self) -> None:
         while self.process.poll() is None:
             self.meter.poll()
-            time.sleep(POLL_SECONDS)
+            time.sleep(COLD_POLL_SECONDS)
         if self.process.returncode not in (0, -signal.SIGINT):
             self.fail()
 
 
-def measure(profiler: Profiler, cold_seconds: int, steady_seconds: int) -> Measurement:
-    with Cgroup("tool") as cgroup:
+def measure(profiler: Profiler, cold_seconds: float, steady_seconds: float) -> Measurement:
+    with profiler.serving(), Cgroup("tool") as cgroup:
         run = Run(profiler, cgroup)
         sampling, *afterwards = profiler.commands()
         run.start(sampling)
-        cold, steady = run.watch(cold_seconds), run.watch(steady_seconds)
-        run.interrupt()
-        run.wait()
+        cold = run.watch(cold_seconds, COLD_POLL_SECONDS)
+        steady = run.watch(steady_seconds, STEADY_POLL_SECONDS)
+        run.stop()
         for command in afterwards:
             run.start(command)
             run.wait()
         ending_ns = run.meter.cpu_ns() - cold.cpu_ns - steady.cpu_ns
-    return Measurement(cold, steady, ending_ns, run.meter, judge(profiler.stacks()))
+    deferred_ns = ending_ns if profiler.defers_work else 0
+    return Measurement(cold, steady, deferred_ns, run.meter, judge(profiler.stacks()))
 
 
-def ratio(part: float, whole: float, style: str) -> str:
-    return format(part / whole, style) if whole else "-"
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
 
 
-ROWS: dict[str, Callable[[Measurement], str]] = {
-    "CPU, cold start": lambda m: f"{m.cpu_share(m.cold):.3%}",
-    "CPU, steady": lambda m: f"{m.cpu_share(m.steady):.3%}",
-    "Memory, peak": lambda m: f"{m.meter.peak_bytes / 1e6:.1f} MB",
-    "Memory, steady": lambda m: f"{statistics.median(m.steady.memory) / 1e6:.1f} MB",
-    "BPF ns per sample": lambda m: ratio(m.meter.sampler_ns(), m.meter.sampler_runs(), ",.0f"),
-    "Samples": lambda m: f"{m.quality.samples:,}",
-    "Whole stacks": lambda m: ratio(m.quality.whole, m.quality.with_user_stack, ".2%"),
-    "Named frames": lambda m: ratio(m.quality.named_frames, m.quality.frames, ".2%"),
-    "Frames per sample": lambda m: ratio(m.quality.frames, m.quality.samples, ".1f"),
-    "Workload's CPU": lambda m: ratio(m.steady.workload_ns, m.steady.seconds * 1e9 * CPUS, ".0%"),
+def share_of_machine(ns: int, phase: Phase) -> float:
+    return ns / phase.seconds / 1e9 / CPUS
+
+
+ROWS: dict[str, tuple[str, Callable[[Measurement], float | None]]] = {
+    "CPU, start": ("{:.3%}", lambda m: m.cpu_share(m.cold)),
+    "CPU, steady": ("{:.4%}", lambda m: m.steady_share),
+    "  in each 10 s": ("{:.2f} ms", lambda m: m.steady_share * CPUS * 10_000),
+    "  of that, BPF": ("{:.2f} ms", lambda m: m.steady.bpf_ns / m.steady.seconds / 1e5),
+    "Memory, peak": ("{:.1f} MB", lambda m: m.meter.peak_bytes / 1e6),
+    "Memory, steady": ("{:.1f} MB", lambda m: m.steady_bytes / 1e6),
+    "BPF ns per tick": ("{:,.0f}", lambda m: ratio(m.meter.sampler_ns(), m.meter.sampler_runs())),
+    "Samples": ("{:,.0f}", lambda m: m.quality.samples),
+    "Whole stacks": ("{:.2%}", lambda m: ratio(m.quality.whole, m.quality.with_user_stack)),
+    "Named frames": ("{:.2%}", lambda m: ratio(m.quality.named_frames, m.quality.frames)),
+    "Frames per sample": ("{:.1f}", lambda m: ratio(m.quality.frames, m.quality.samples)),
+    "Workload's CPU": ("{:.0%}", lambda m: share_of_machine(m.steady.workload_ns, m.steady)),
 }
 
 
-def print_table(results: dict[str, Measurement]) -> None:
-    table = [["", *results], *([name, *map(row, results.values())] for name, row in ROWS.items())]
+def print_columns(table: Sequence[Sequence[str]]) -> None:
+    """The first column is aligned to the left, and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*table))
     for name, *cells in table:
-        print(f"{name:18}", *(f"{cell:>12}" for cell in cells))
+        print(name.ljust(first), *map(str.rjust, cells, widths), sep="   ")
 
 
-def tool_at_rate(text: str) -> str:
-    if not re.fullmatch(rf"({'|'.join(PROFILERS)})@[1-9]\d*", text):
-        raise argparse.ArgumentTypeError(f"write NAME@HZ, with one of {', '.join(PROFILERS)}")
-    return text
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = ["wick@19", "wick@99", "perf@99", "bpftrace@99"]
-    parser.add_argument("tools", nargs="*", type=tool_at_rate, default=default, metavar="NAME@HZ")
-    parser.add_argument("--cold", type=int, default=30, help="seconds counted as the cold start")
-    parser.add_argument("--duration", type=int, default=60, help="seconds of steady state")
-    arguments = parser.parse_args()
-    cold, steady = arguments.cold, arguments.duration
-    if min(cold, steady) < 1:
-        parser.error("each phase needs at least a second")
-
-    results = {}
-    for tool in arguments.tools:
-        print(f"Measuring {tool} for {cold + steady} s", file=sys.stderr)
-        name, hertz = tool.split("@")
-        with (
-            tempfile.TemporaryDirectory(prefix="wick-bench-") as folder,
-            standard_host(Path(folder), at_most_seconds=10 * (cold + steady) + 600) as host,
-            bpf_statistics(),
-        ):
-            results[tool] = measure(PROFILERS[name](int(hertz), host, Path(folder)), cold, steady)
-    print(f"\nLinux {platform.release()}, {platform.machine()}, {CPUS} CPUs.", end=" ")
-    print(f"Cold start: the first {cold} s. Steady: the next {steady} s.\n")
-    print_table(results)
-    print(NOTES)
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except KeyboardInterrupt:
-        sys.exit(130)
+def print_table(results: dict[str, list[Measurement]]) -> None:
+    """Each cell is the median of a tool's runs."""
+    table = [["", *results]]
+    for name, (style, figure) in ROWS.items():
+        columns = [[x for x in map(figure, runs) if x is not None] for runs in results.values()]
+        table.append([name, *(style.format(statistics.median(c)) if c else "-" for c in columns)])
+    print_columns(table)

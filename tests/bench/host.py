@@ -1,13 +1,18 @@
 """Runs the standard host in namespaces and a cgroup of its own."""
 
+import ctypes
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+CLONE_NEWNET = 0x40000000
+CPUS = os.cpu_count() or 1
 
 
 def unified_hierarchy() -> Path:
@@ -58,17 +63,57 @@ class Host:
         """A command that runs `command` in the host's namespaces."""
         return ["nsenter", f"--target={self.first_pid}", "--pid", "--mount", "--net", *command]
 
+    @contextmanager
+    def network(self) -> Iterator[None]:
+        """Sockets that this thread opens meanwhile belong to the host's network."""
+        with (
+            open("/proc/thread-self/ns/net") as ours,
+            open(f"/proc/{self.first_pid}/ns/net") as its,
+        ):
+            enter_network(its.fileno())
+            try:
+                yield
+            finally:
+                enter_network(ours.fileno())
+
+
+def enter_network(descriptor: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(descriptor, CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
+
 
 @contextmanager
-def standard_host(folder: Path, at_most_seconds: int) -> Iterator[Host]:
-    script = Path(__file__).resolve().with_name("standard_host.sh")
+def host_running(program: Sequence[str]) -> Iterator[Host]:
+    """`program` is the host's first process, and prints "ready"."""
     unshare = ["unshare", "--pid", "--net", "--fork", "--kill-child", "--mount-proc"]
+    with_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     with Cgroup("host") as cgroup:
-        command = cgroup.wrap([*unshare, str(script), str(folder), str(at_most_seconds)])
+        command = cgroup.wrap([*unshare, *with_loopback, *program])
         process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
         assert process.stdout
         if process.stdout.readline() != b"ready\n":
-            raise SystemExit("The standard host did not start.")
+            raise SystemExit(f"{Path(program[0]).name} did not start.")
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
         yield Host(cgroup, int(children))
     process.wait()
+
+
+def standard_host(
+    folder: Path, at_most_seconds: int, is_idle: bool = False
+) -> AbstractContextManager[Host]:
+    script = Path(__file__).resolve().with_name("standard_host.sh")
+    busy_sets = 0 if is_idle else (CPUS + 1) // 2  # One set keeps two cores busy.
+    return host_running([str(script), str(folder), str(at_most_seconds), str(busy_sets)])
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="wick-bench-") as name:
+        yield Path(name)
+
+
+def compile_c(source: str, output: Path, *flags: str) -> str:
+    """`source` is a path under tests."""
+    path = Path(__file__).resolve().parents[1] / source
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", output, path, *flags], check=True)
+    return str(output)

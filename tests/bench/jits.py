@@ -68,7 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = arguments.frequency, arguments.cold, arguments.duration
     before, after = run([], *settings), run([NODE, ["java", "Again.java"]], *settings)
-    print_table({"standard": before, "with both": after})
+    print_table({"standard": [before], "with both": [after]})
     growth = statistics.median(after.steady.memory) - statistics.median(before.steady.memory)
     print(f"\nThe agent's steady memory grows by {growth / 1e6:.1f} MB.")
 

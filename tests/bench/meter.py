@@ -47,13 +47,21 @@ class Meter:
 
     def cpu_ns(self) -> int:
         """BPF time is as of the last poll."""
-        return self.cgroup.cpu_ns() + sum(program.run_ns for program in self.programs.values())
+        return self.cgroup.cpu_ns() + self.bpf_ns()
+
+    def bpf_ns(self) -> int:
+        return sum(program.run_ns for program in self.programs.values())
 
     def sampler_ns(self) -> int:
         return sum(program.run_ns for program in self.programs.values() if program.is_sampler)
 
     def sampler_runs(self) -> int:
         return sum(program.runs for program in self.programs.values() if program.is_sampler)
+
+    def poll_programs(self) -> None:
+        for pid in self.cgroup.pids():
+            with suppress(OSError):
+                self._read_descriptors(Path(f"/proc/{pid}"), {})
 
     def poll(self) -> int:
         """Returns the bytes in use now. The peak takes in each process's own high-water mark."""

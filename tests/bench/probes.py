@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from compare import CPUS, measure
-from host import standard_host
+from compare import measure
+from host import CPUS, standard_host
 from meter import bpf_statistics
 from profilers import Wick
 

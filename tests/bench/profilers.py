@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from host import Host
+from receiver import Receiver
 from stacks import Stack
 
 
@@ -22,6 +24,13 @@ class Profiler(ABC):
 
     # Whether it runs in the host's namespaces.
     runs_inside = True
+    # Whether what it does after it is stopped is work that it has put off, and so part of its cost.
+    defers_work = True
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Keeps up whatever it sends its profiles to."""
+        yield
 
     @property
     def output(self) -> Path:
@@ -36,6 +45,10 @@ class Profiler(ABC):
 
 
 class Wick(Profiler):
+    """The agent with a local history."""
+
+    defers_work = False
+
     def commands(self) -> list[list[str]]:
         data = ["--data-dir", str(self.folder / "data")]
         return [[os.environ["WICK"], "agent", "-F", str(self.hertz), *data]]
@@ -48,8 +61,9 @@ class Wick(Profiler):
     @staticmethod
     def parse(line: str) -> Stack:
         path, _, count = line.rpartition(" ")
-        stack = Stack([], [], int(count))
-        for frame in path.split(";")[1:]:
+        process, *frames = path.split(";")
+        stack = Stack([], [], int(count), process=process)
+        for frame in frames:
             name = frame.removesuffix("_[k]")
             if name.startswith("[truncated"):
                 stack.is_marked_as_cut = True
@@ -57,6 +71,37 @@ class Wick(Profiler):
             has_name = not re.search(r"(^|\+)0x[0-9a-f]+$|^\[", name)
             (stack.user if name == frame else stack.kernel).append(name if has_name else None)
         return stack
+
+
+@dataclass
+class PushingWick(Wick):
+    """The agent with a server on the host's loopback, whose cost is not counted."""
+
+    flags: Sequence[str] = ()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        with self.host.network():
+            self.receiver = Receiver()
+        with self.receiver.serving():
+            yield
+
+    def commands(self) -> list[list[str]]:
+        # With no spread, a window's pushes cannot slip into the time of the next.
+        push = ["--pyroscope", self.receiver.url, "--push-spread", "0s"]
+        return [[*command, *push, *self.flags] for command in super().commands()]
+
+    def stacks(self) -> Iterator[Stack]:
+        if not self.receiver.pushes:
+            raise SystemExit(f"wick pushed nothing:\n{(self.folder / 'log').read_text()}")
+        pushed = self.folder / "pushed.pb.gz"
+        for service, profile in self.receiver.profiles():
+            pushed.write_bytes(profile)
+            report = [os.environ["WICK"], "report", str(pushed), "-o", "-", "--format", "folded"]
+            for line in subprocess.check_output(report, text=True).splitlines():
+                stack = self.parse(f"{service};{line}")
+                stack.count = round(stack.count * self.hertz / 1e9)  # It was sent as nanoseconds.
+                yield stack
 
 
 class Perf(Profiler):
@@ -104,4 +149,4 @@ class Bpftrace(Profiler):
         return [None if name.startswith("0x") else name for name in reversed(names)]
 
 
-PROFILERS: dict[str, type[Profiler]] = {"wick": Wick, "perf": Perf, "bpftrace": Bpftrace}
+PROFILERS: dict[str, type[Profiler]] = {"wick": PushingWick, "perf": Perf, "bpftrace": Bpftrace}

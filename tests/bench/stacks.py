@@ -16,6 +16,7 @@ class Stack:
     kernel: list[str | None]
     count: int = 1
     is_marked_as_cut: bool = False
+    process: str = ""
 
     @property
     def has_no_user_stack(self) -> bool:

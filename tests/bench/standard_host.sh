@@ -1,12 +1,11 @@
 #!/bin/bash
-# Usage: standard_host.sh FOLDER SECONDS
+# Usage: standard_host.sh FOLDER SECONDS BUSY_SETS
 # The standard host: Redis under load, Python and gcc keep every core busy, beside 200 idle
 # processes. It is the first process of a PID and network namespace, so all of it ends together.
 set -eu
 cd "$1"
 seconds=$2
 
-ip link set lo up
 for _ in $(seq 200); do
 	sleep "$seconds" &
 done
@@ -26,8 +25,7 @@ while True:
     json.loads(json.dumps(document))
 '
 
-# One set of three keeps two cores busy.
-for set in $(seq $((($(nproc) + 1) / 2))); do
+for set in $(seq "$3"); do
 	port=$((7000 + set))
 	redis-server --bind 127.0.0.1 --port $port --save '' >/dev/null &
 	until redis-cli -p $port ping >/dev/null 2>&1; do

@@ -1,5 +1,5 @@
 # Each benchmark: its script, then the package groups that it needs beyond `build` and `bench`.
-bench_SCRIPT := compare.py
+bench_SCRIPT := targets.py
 bench-java_SCRIPT := java_jfr.py
 bench-jits_SCRIPT := jits.py test
 bench-probes_SCRIPT := probes.py
