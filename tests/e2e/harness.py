@@ -36,6 +36,11 @@ def cpu_seconds(pid):
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def stolen_seconds():
+    """How long the hypervisor has kept this machine's CPUs from running."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def read_each(paths):
     """The texts of files in /proc, less those whose thread or descriptor has gone meanwhile."""
     texts = []
@@ -67,7 +72,7 @@ class Recording:
 
     def __init__(self, process, output, log):
         self.process, self.output, self.log = process, output, log
-        self.pid = process.pid
+        self.pid, self.stolen_before = process.pid, stolen_seconds()
         wait_until(lambda: "sampling at" in log.read_text() or process.poll() is not None, "wick")
 
     def wait(self, status=0):
@@ -76,6 +81,7 @@ class Recording:
         assert self.process.returncode == status, self.log.read_text()
         profile = Profile.read(self.output)
         profile.path, profile.log, profile.stdout = self.output, self.log.read_text(), stdout
+        profile.stolen = stolen_seconds() - self.stolen_before
         return profile
 
     def stop(self):

@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import math
 import re
 import subprocess
 from dataclasses import dataclass
@@ -65,6 +66,9 @@ class Sample:
 
 
 class Samples(list):
+    # Seconds of the whole recording in which no tick could come, and which a hypervisor took.
+    suppressed = stolen = 0
+
     @property
     def total(self):
         return sum(sample.count for sample in self)
@@ -74,7 +78,21 @@ class Samples(list):
         return sum(sample.values["cpu"] for sample in self) / 1e9
 
     def where(self, predicate=lambda sample: True, **labels):
-        return Samples(s for s in self if labels.items() <= s.labels.items() and predicate(s))
+        part = Samples(s for s in self if labels.items() <= s.labels.items() and predicate(s))
+        part.suppressed, part.stolen = self.suppressed, self.stolen
+        return part
+
+    def expect_seconds_within(self, low, high=math.inf):
+        """Of CPU time. A program may be charged for a long pause of its virtual CPU, which has no
+        ticks, and not for a short one, which has. Both are a few milliseconds on a quiet host."""
+        assert low - self.suppressed <= self.seconds <= high + self.stolen, (
+            f"{self.seconds:.3f} s is not within {low:.3f} to {high:.3f} s, with"
+            f" {self.suppressed:.3f} s suppressed and {self.stolen:.3f} s stolen:\n{self.describe()}"
+        )
+
+    def expect_seconds(self, truth, rel=0, abs=0):
+        margin = max(truth * rel, abs)
+        self.expect_seconds_within(truth - margin, truth + margin)
 
     def under(self, function):
         return self.where(lambda sample: function in sample.user)
@@ -109,6 +127,8 @@ class Profile(Samples):
         self.strings = text = list(message.string_table)
         self.comments = [text[index] for index in message.comment]
         self.types = [(text[each.type], text[each.unit]) for each in message.sample_type]
+        if gap := re.search(r"kernel suppressed: (\d+)", "\n".join(self.comments)):
+            self.suppressed = int(gap[1]) * message.period / 1e9
         modules = {mapping.id: text[mapping.filename] for mapping in message.mapping}
         functions = {function.id: function for function in message.function}
         frames = {

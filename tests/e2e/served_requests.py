@@ -1,7 +1,5 @@
 """Checks a profile of tests/workloads/requests against what the server itself measured."""
 
-import pytest
-
 KINDS = ("cheap", "medium", "costly")
 BITS = 6
 # Requests that may have begun before wick had found the server.
@@ -48,6 +46,6 @@ def check_costs(profile, printed):
     assert counted.share(lambda sample: {"zero", "one"} & set(names_of(sample))) > 0.9
     for kind in KINDS:
         truth = sum(float(cost) for n, name, cost in rows if name == kind and int(n) >= first)
-        found = counted.where(http_route=kind).seconds
-        print(f"{kind}: {found:.3f} s of {truth:.3f} s")
-        assert found == pytest.approx(truth, rel=0.1), kind
+        found = counted.where(http_route=kind)
+        print(f"{kind}: {found.seconds:.3f} s of {truth:.3f} s")
+        found.expect_seconds(truth, rel=0.1)

@@ -24,7 +24,7 @@ def test_shares_chains_and_total_without_frame_pointers(build, record, where):
     print(f"shares {shares}, {profile.seconds / float(profile.stdout):.2%} of getrusage")
     assert shares == pytest.approx(list(CHAINS.values()), abs=0.03), profile.describe()
     assert profile.share(lambda sample: tuple(sample.chain("split")) in CHAINS) > 0.99
-    assert profile.seconds == pytest.approx(float(profile.stdout), rel=0.03)
+    profile.expect_seconds(float(profile.stdout), rel=0.03)
     late = profile.stated("finished in user space") / profile.total
     assert late > 0.99 if where == "user space" else late < 0.5
 
@@ -34,7 +34,7 @@ def test_total_does_not_depend_on_the_rate_or_on_drains(build, record, frequency
     # So small a table is drained several times a second.
     entries = frequency // 2
     profile = record("--count-entries", entries, "--", build("split.c"), 3, frequency=frequency)
-    assert profile.seconds == pytest.approx(float(profile.stdout), rel=0.03)
+    profile.expect_seconds(float(profile.stdout), rel=0.03)
     assert profile.message.period == 10**9 // frequency
     assert profile.stated("taken") == profile.stated("delivered") == profile.total
 
@@ -80,7 +80,7 @@ def test_redis_that_is_already_running(spawn, start_record, tmp_path):
 def test_waiting_costs_nothing(record, worker):
     script = f"sleep 1; {worker('busy')} 0.5"
     profile = record("--", "sh", "-c", script, prefix=OWN_PID_NAMESPACE)
-    assert profile.seconds == pytest.approx(0.5, abs=0.1)
+    profile.expect_seconds(0.5, abs=0.1)
 
 
 def test_frame_pointer_mode_follows_frame_pointers_and_marks_where_they_end(build, record):

@@ -182,7 +182,7 @@ def test_an_interrupted_command_has_all_the_time_it_needs(start_record, worker):
 def test_nohup_protects_a_recording(start_record, worker):
     recording = start_record("--", worker("busy"), 0.5, prefix=["nohup"])
     recording.process.send_signal(signal.SIGHUP)
-    assert recording.wait().under("busy_work").seconds == pytest.approx(0.5, rel=0.1)
+    recording.wait().under("busy_work").expect_seconds(0.5, rel=0.1)
 
 
 def test_the_profile_is_saved_when_nobody_reads_the_messages(worker, tmp_path):

@@ -56,7 +56,7 @@ def test_a_unit_is_followed_across_restarts_and_others_cost_nothing(record_match
     assert {(s.labels["unit"], s.labels["service_name"]) for s in profile} == {
         ("wanted.service", "wanted")
     }
-    assert profile.under("wanted_work").seconds == pytest.approx(0.9, rel=0.1)
+    profile.under("wanted_work").expect_seconds(0.9, rel=0.1)
     assert len({sample.labels["pid"] for sample in profile.under("wanted_work")}) == 3
     assert b"wanted_work" in profile.indexed
     assert_no_trace(profile, "private")
@@ -68,7 +68,7 @@ def test_a_process_is_dropped_by_its_name_until_that_changes(build, record_match
     script = f"{worker('private')} 1.5 & {build('lifetimes.c')} renames chosen; wait"
     profile = record_matching('comm=~"cho.*"', script)
     assert profile.under("before_renaming").total == 0
-    assert profile.under("after_renaming").seconds == pytest.approx(0.3, rel=0.2)
+    profile.under("after_renaming").expect_seconds(0.3, rel=0.2)
     assert_no_trace(profile, "private")
     assert filtered_late(profile) < 900
 
@@ -76,7 +76,7 @@ def test_a_process_is_dropped_by_its_name_until_that_changes(build, record_match
 def test_a_thread_can_be_picked(build, record):
     profile = record("--match", 'thread="survivor"', "--", build("lifetimes.c"), "leaderless", 0.4)
     assert {sample.labels["thread"] for sample in profile} == {"survivor"}
-    assert profile.seconds == pytest.approx(0.4, rel=0.1)
+    profile.expect_seconds(0.4, rel=0.1)
 
 
 def test_past_the_cap_new_series_keep_their_time_under_one_name(record, worker, tmp_path):
@@ -86,7 +86,7 @@ def test_past_the_cap_new_series_keep_their_time_under_one_name(record, worker, 
     )
     services = {sample.labels["service_name"] for sample in profile}
     assert len(services) == 6 and "other" in services
-    assert profile.under("busy_work").seconds == pytest.approx(0.6, rel=0.15)
+    profile.under("busy_work").expect_seconds(0.6, rel=0.15)
     assert "--max-series" in profile.log
 
 
@@ -94,13 +94,13 @@ def test_a_name_that_was_held_for_a_moment_is_still_filtered(build, record):
     command = [build("lifetimes.c"), "renames", "secret", "second", "third"]
     profile = record("--match", 'comm!="secret"', "--", *command)
     assert profile.under("after_renaming").total <= 1
-    assert profile.where(comm="second").seconds == pytest.approx(0.3, rel=0.2)
+    profile.where(comm="second").expect_seconds(0.3, rel=0.2)
 
 
 def test_a_dropped_process_is_sampled_once_it_joins_a_wanted_unit(build, record, units):
     command = [build("lifetimes.c"), "joins", units[0] / "cgroup.procs"]
     profile = record("--match", 'service_name="wanted"', "--", *command)
-    assert profile.seconds == pytest.approx(0.4, rel=0.2)
+    profile.expect_seconds(0.4, rel=0.2)
 
 
 @pytest.mark.parametrize("selector, is_kept", [('namespace!="private"', False), ('pid!="1"', True)])
@@ -110,9 +110,13 @@ def test_a_container_whose_files_are_late_is_withheld_only_if_that_matters(
     with new_cgroup(units[0].parent, f"cri-containerd-{'5e' * 32}.scope") as container:
         script = f"{worker('busy')} 0.1; {shlex.join(in_cgroup(container))} {worker('private')} 2.5"
         profile = record("--match", selector, "--host-root", tmp_path, "--", "sh", "-c", script)
-    assert profile.under("private_work").seconds == pytest.approx(2.5 * is_kept, abs=0.2)
-    assert profile.stated("lost") / 999 == pytest.approx(2.5 * (not is_kept), abs=0.2)
-    assert is_kept or not any(text.startswith("private") for text in profile.strings)
+    if is_kept:
+        profile.under("private_work").expect_seconds(2.5, abs=0.2)
+    else:
+        assert not profile.under("private_work")
+        assert not any(text.startswith("private") for text in profile.strings)
+    margin = 0.2 + (0 if is_kept else profile.suppressed + profile.stolen)
+    assert profile.stated("lost") / 999 == pytest.approx(2.5 * (not is_kept), abs=margin)
 
 
 @pytest.fixture(scope="session")

@@ -104,5 +104,5 @@ def test_openssl_assembly(record, path, algorithm):
 def test_32_bit_process_keeps_its_time_and_its_leaf(record, build, flags):
     profile = record(*flags, "--", build("frames.c", "-m32"), "plain", 0.5)
     spinning = profile.under("spin")
-    assert 0.4 < spinning.seconds < 0.6, profile.describe()
+    spinning.expect_seconds(0.5, abs=0.1)
     assert {tuple(sample.user) for sample in spinning} == {("[truncated: 32 bit process]", "spin")}

@@ -28,7 +28,7 @@ def test_short_lived_processes_are_counted_and_whole(record, lifetimes, worker, 
     counted = profile.seconds / float(profile.stdout)
     print(f"{loop}: {counted:.2%} of CPU time, {profile.whole_share:.2%} whole")
     # Beside other work, which process a tick meets is a matter of chance.
-    assert counted >= 0.99 - 2 / profile.total**0.5, profile.comments
+    profile.expect_seconds_within((0.99 - 2 / profile.total**0.5) * float(profile.stdout))
     assert profile.whole_share >= 0.97, profile.describe_cut()
 
 
@@ -37,12 +37,12 @@ def test_short_lived_processes_in_a_container_that_outlives_them(record, worker,
     programs = {"/opt/job": worker("job"), "/opt/rest": Path(shutil.which("sleep"))}
     jobs = record("--", *make_bundle(tmp_path, programs, script)).where(service_name="job")
     assert jobs.whole_share >= 0.97, jobs.describe_cut()
-    assert jobs.under("job_work").seconds == pytest.approx(0.8, rel=0.25)
+    jobs.under("job_work").expect_seconds(0.8, rel=0.25)
 
 
 def test_children_that_only_fork(record, lifetimes):
     children = record("--", lifetimes, "forks").under("in_child")
-    assert children.seconds == pytest.approx(0.9, rel=0.25)
+    children.expect_seconds(0.9, rel=0.25)
     assert (
         children.share(lambda s: s.chain("lifetimes") == ["_start", "main", "forks", "in_child"])
         == 1
@@ -53,7 +53,7 @@ def test_children_that_only_fork(record, lifetimes):
 def assert_names_match_labels(profile, names, seconds):
     for name in names:
         own = profile.under(f"{name}_work")
-        assert own.seconds == pytest.approx(seconds, rel=0.25), profile.describe()
+        own.expect_seconds(seconds, rel=0.25)
         for sample in own:
             assert [sample.labels[key] for key in ("service_name", "comm", "thread")] == [name] * 3
             assert sample.chain(name) == ["_start", "main", "enter", f"{name}_work"]
@@ -96,7 +96,7 @@ def test_libraries_take_turns_at_one_address(record, lifetimes, worker, seconds,
     for name, other in (("first", "second"), ("second", "first")):
         own = profile.under(f"{name}_work")
         assert own.under(f"call_{other}").total == 0
-        assert own.under(f"call_{name}").seconds > 0.75 * seconds * times / 2
+        own.under(f"call_{name}").expect_seconds_within(0.75 * seconds * times / 2)
     assert {sample.cut for sample in profile.under("enter")} <= {None, "mapping changed"}
     assert profile.whole_share > (0.99 if seconds < 0.1 else 0.85), profile.describe_cut()
 
@@ -120,7 +120,7 @@ def test_a_program_is_rewritten_in_place_between_runs(record, worker, tmp_path):
 
 def test_threads_outlive_the_main_thread(record, lifetimes):
     survivor = record("--", lifetimes, "leaderless", 0.6).where(thread="survivor")
-    assert survivor.under("survivor").seconds == pytest.approx(0.6, rel=0.1)
+    survivor.under("survivor").expect_seconds(0.6, rel=0.1)
     assert survivor.whole_share == 1
     assert {sample.labels["comm"] for sample in survivor} == {"lifetimes"}
 

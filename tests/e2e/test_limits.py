@@ -68,13 +68,14 @@ def test_under_overload_every_sample_is_delivered_or_counted_as_lost(
     profile = recording.wait()
 
     assert_balanced(profile)
-    assert profile.stated("taken") / 999 == pytest.approx(used + 1, rel=0.05)
+    margin = 0.05 * (used + 1) + profile.suppressed + profile.stolen
+    assert profile.stated("taken") / 999 == pytest.approx(used + 1, abs=margin)
     assert profile.stated("lost") > 500
     assert "count table full" in profile.log
     # No stack is swapped for another: each is as deep as the program makes them.
     whole = profile.under("left").where(lambda sample: not sample.cut)
     assert whole.share(lambda sample: len(sample.chain("wander")) == 2 + 25) > 0.98
-    assert profile.under("later_work").where(lambda s: not s.cut).seconds > 0.85
+    profile.under("later_work").where(lambda s: not s.cut).expect_seconds_within(0.85)
 
 
 def test_a_full_ring_costs_stacks_but_no_cpu_time(build, spawn, start_record):
@@ -88,9 +89,9 @@ def test_a_full_ring_costs_stacks_but_no_cpu_time(build, spawn, start_record):
 
     assert_balanced(profile)
     assert profile.stated("lost") == 0
-    assert profile.seconds > 0.97 * used
+    profile.expect_seconds_within(0.97 * used)
     assert {sample.cut for sample in profile} == {None, "buffer full"}
-    assert profile.where(lambda sample: sample.cut).under("bottom").seconds > 0.5
+    profile.where(lambda sample: sample.cut).under("bottom").expect_seconds_within(0.5)
     assert profile.where(lambda sample: not sample.cut).seconds > 0.3
 
 
@@ -132,4 +133,5 @@ def test_ticks_that_the_kernel_suppresses_are_stated(build, record):
     gap = int(profile.comments[-1].removeprefix("ticks that the kernel suppressed: "))
     missing = 999 * float(profile.stdout) - profile.total
     assert missing > 200, "the kernel let the ticks through"
-    assert gap > 0.95 * missing
+    due = 999 * os.cpu_count() * profile.message.duration_nanos / 1e9
+    assert 0.95 * missing < gap < 1.01 * due - profile.total

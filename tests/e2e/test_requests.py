@@ -146,7 +146,7 @@ def test_what_overflows_keeps_its_time(record, server, limit):
     assert all(s.labels["user"] in ("other", str(number_of(s))) for s in labelled)
     assert {sample.labels["service_name"] for sample in labelled} == {"checkout"}
     assert labelled.where(user="other").total > 100
-    assert profile.seconds == pytest.approx(1.05, rel=0.1)
+    profile.expect_seconds(1.05, rel=0.1)
     assert f"raise {limit[0]}" in profile.log
     assert labelled.where(exported_pod="another's")
     assert not any("pod" in sample.labels for sample in profile)

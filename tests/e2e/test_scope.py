@@ -34,7 +34,7 @@ def test_recording_ends_with_its_processes(spawn, start_record, worker):
     target = spawn("sh", "-c", script, stdin=subprocess.PIPE)
     recording = start_record("--pid", target.pid)
     target.communicate("\n")
-    assert recording.wait().under("busy_work").seconds == pytest.approx(0.3, abs=0.06)
+    recording.wait().under("busy_work").expect_seconds(0.3, abs=0.06)
 
 
 @pytest.mark.parametrize("kind", ["cgroup2", "cgroup"])
@@ -71,7 +71,7 @@ def test_nothing_leaks_into_a_pid_namespace(spawn, record, worker, tmp_path):
 
     for name in ("inside", "nested"):
         own = profile.under(f"{name}_work")
-        assert own.seconds == pytest.approx(0.3, abs=0.08)
+        own.expect_seconds(0.3, abs=0.08)
         assert own.whole_share == 1
         assert services(own) == {name}
     assert not any("outsider" in text for text in [*profile.strings, profile.log])
@@ -103,13 +103,13 @@ def test_a_container_that_ends_before_its_labels_come_keeps_its_names(record, wo
     ):
         script = f"{shlex.join(in_cgroup(container))} {program} 0.6; rm {program}"
         profile = record("--host-root", tmp_path, "--", "sh", "-c", script)
-    assert profile.under("brief_work").seconds == pytest.approx(0.6, rel=0.1)
+    profile.under("brief_work").expect_seconds(0.6, rel=0.1)
 
 
 def test_a_time_namespace_changes_nothing(record, worker):
     shifted = ["unshare", "--time", "--monotonic", "100000", "--fork"]
     profile = record("--", worker("busy"), 0.5, prefix=shifted)
-    assert profile.under("busy_work").seconds == pytest.approx(0.5, abs=0.08)
+    profile.under("busy_work").expect_seconds(0.5, abs=0.08)
     assert profile.whole_share > 0.99
 
 

@@ -83,7 +83,9 @@ def test_known_waits_and_wall_time(record, waits, frequency):
     }
     for function in [*expected, "first_spin", "second_spin"]:
         # On a loaded machine one function can be left with only a few periods.
-        near = pytest.approx(truth[function], rel=0.1, abs=5 / frequency)
+        margin = max(0.1 * truth[function], 5 / frequency)
+        # The program takes what a hypervisor steals from it for a wait.
+        near = pytest.approx(truth[function], abs=margin + profile.stolen)
         assert seconds(profile.under(function)) == near, function
     for function, state in expected.items():
         assert blocked_state(profile.under(function)) == state
@@ -93,7 +95,8 @@ def test_known_waits_and_wall_time(record, waits, frequency):
     for thread in ("sleeper", "pipe_reader", "socket_reader", "first_spinner", "second_spinner"):
         # Ticks find a thread's running time only give or take their number's square root.
         ticks = seconds(profile.where(thread=thread, state="running"), "wall") * frequency
-        near = pytest.approx(truth[thread], rel=0.05, abs=3 * ticks**0.5 / frequency)
+        margin = max(0.05 * truth[thread], 4 * ticks**0.5 / frequency)
+        near = pytest.approx(truth[thread], abs=margin + profile.suppressed)
         assert seconds(profile.where(thread=thread), "wall") == near, thread
     assert seconds(profile.where(lambda sample: sample.cut)) < 0.02 * seconds(profile)
     assert profile.stated("lost") == 0

@@ -14,7 +14,9 @@ def measure(start_record: Any, folder: Path, *command: Any, flags: tuple[str, ..
     signal = folder / "start"
     signal.unlink(missing_ok=True)
     environment = {**os.environ, "START_FILE": str(signal), "LC_ALL": "C.UTF-8"}
-    arguments = ("--log-level", "debug", "--buffer-size", "64MiB", *flags, "--", *command)
+    # Ruby's stacks are large, and the ring must outlast a stall of the agent.
+    room = "256MiB" if "--table-memory" in flags else "64MiB"
+    arguments = ("--log-level", "debug", "--buffer-size", room, *flags, "--", *command)
     recording = start_record(*arguments, frequency=1999, env=environment)
 
     def is_decided() -> bool:

@@ -149,7 +149,7 @@ def test_frames_keep_their_order_on_the_way_in_and_out_of_c(ruby, profile_of, ex
 def test_each_thread_has_its_own_frames_with_or_without_the_gvl(ruby, profile_of, flags):
     samples = profile_of(ruby, SCRIPTS / "concurrent.rb", 0.25, "threads", flags=flags)
     for name in ("first_thread", "second_thread", "compressing_thread"):
-        assert 0.2 < samples.under(f"Object#{name}").seconds < 0.4, samples.describe()
+        samples.under(f"Object#{name}").expect_seconds_within(0.2, 0.4)
     in_zlib = samples.where(lambda s: any("libz.so" in frame.module for frame in s.frames))
 
     def is_under_its_caller(sample):
@@ -178,7 +178,8 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gvl(ruby, profile_of
 def test_what_runs_side_by_side_is_told_apart(ruby, profile_of, mode, methods, variables):
     samples = profile_of("env", *variables, ruby, SCRIPTS / "concurrent.rb", 0.2, mode)
     first, second = (samples.under(f"Object#{name}") for name in methods)
-    assert 0.14 < first.seconds < 0.35 and 0.14 < second.seconds < 0.35, samples.describe()
+    first.expect_seconds_within(0.14, 0.35)
+    second.expect_seconds_within(0.14, 0.35)
     assert not first.under(f"Object#{methods[1]}")
     assert samples.whole_share >= 0.99, samples.describe_cut()
 
@@ -190,7 +191,7 @@ def test_workers_too_brief_to_be_read_have_their_own_names(ruby, profile_of):
         jobs = {name for name in names(sample) if "job_" in name}
         assert jobs <= {sample.labels["comm"].replace("worker", "Job#job")}
     assert working.under(SPIN).share(lambda s: any("Job#job_" in name for name in s.user)) == 1
-    assert working.under(SPIN).seconds > 0.25, working.describe()
+    working.under(SPIN).expect_seconds_within(0.25)
 
 
 @pytest.mark.parametrize("collection", ["free", "compact"])
@@ -249,7 +250,8 @@ def test_an_unknown_ruby_keeps_its_native_frames_and_is_named_once(
     notices = [line for line in profile.log.splitlines() if "native frames" in line]
     assert len(notices) == 1 and f"{program} is {notice};" in notices[0], profile.log
     running = profile.under("rb_vm_exec")
-    assert running.seconds > 0.5 and running.whole_share > 0.99
+    running.expect_seconds_within(0.5)
+    assert running.whole_share > 0.99
 
 
 def test_the_layout_is_what_the_headers_say(ruby):

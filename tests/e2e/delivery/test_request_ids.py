@@ -100,7 +100,8 @@ def test_a_flood_of_ids_keeps_its_time_and_can_be_queried(make_agent, start_serv
 
     wait_until(lambda: sum(w.stacks.total() for w in agent.kept()) == agent.logged_samples(), "all")
     everything = query()
-    assert everything.seconds == pytest.approx(used, rel=0.1)
+    everything.suppressed = agent.metric("wick_suppressed_ticks_total") / 1999
+    everything.expect_seconds(used, rel=0.1)
     check_no_foreign_ids(everything)
     traces = sorted({sample.labels.get("trace_id", "") for sample in everything})
     assert len(traces) > 1000
