@@ -159,7 +159,7 @@ GLOBAL_FUNCTION __u64 end_allocation(walk_slot index, __u64 sp, __u64 return_add
 	slot->return_address = return_address;
 	/* This names a sample that goes to the agent by itself; one that is counted gets another.
 	 */
-	slot->key.tag = hash_mix(slot->value.first_ns, address);
+	slot->key.tag = hash_pair(slot->value.first_ns, address);
 	return address;
 }
 

@@ -27,7 +27,7 @@ INLINE_FUNCTION __u64 walk_seed(const struct walk *walk)
 INLINE_FUNCTION __u64 *walk_thread_note(struct walk *walk)
 {
 	struct slot *slot = slot_of(walk);
-	__u64 owner = hash_mix(hash_mix(slot->key.process.start_ns, walk->runtime.serial),
+	__u64 owner = hash_mix(hash_pair(slot->key.process.start_ns, walk->runtime.serial),
 			       walk->state.thread_pointer ^ walk->thread_id << 40);
 	__u32 place = owner % NR_THREAD_NOTES;
 	struct thread_note *note = bpf_map_lookup_elem(&thread_notes, &place);
@@ -46,7 +46,7 @@ GLOBAL_FUNCTION int walk_is_new_code(walk_slot index, __u64 code, __u32 detail)
 	const struct runtime_info *runtime = &slot->walk.runtime;
 	__u64 scope = runtime->traits & RUNTIME_HASHES_NAMES ? 0 : runtime->serial;
 	if (runtime->traits & RUNTIME_RESENDS_PIECES)
-		scope = hash_mix(runtime->serial, control.round / ROUNDS_BETWEEN_RESENDS);
+		scope = hash_pair(runtime->serial, control.round / ROUNDS_BETWEEN_RESENDS);
 	__u64 mark = hash_mix(hash_mix(settings.hash_seed, code), scope << 32 | detail);
 	__u32 place = (mark >> 32) % (NR_SEEN_CODE / 2);
 	struct seen_code *seen = bpf_map_lookup_elem(&seen_code, &place);

@@ -38,7 +38,7 @@ INLINE_FUNCTION __u64 caller_mark(void)
 {
 	const struct task_struct *task = current_task();
 	__u64 exec_count = BPF_CORE_READ(task, self_exec_id);
-	return hash_mix(hash_mix(bpf_get_current_pid_tgid(), control.round), exec_count);
+	return hash_mix(hash_pair(bpf_get_current_pid_tgid(), control.round), exec_count);
 }
 
 GLOBAL_FUNCTION int review_calling_thread(__u64 mark)

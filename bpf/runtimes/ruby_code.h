@@ -31,7 +31,7 @@ WALK_FUNCTION int ruby_read_entry(walk_slot slot, __u64 address)
 	cursor->function = definition->function;
 	cursor->name = definition->name;
 	cursor->entry_hash =
-		hash_mix(hash_mix(definition->serial, method->class), definition->name);
+		hash_mix(hash_pair(definition->serial, method->class), definition->name);
 	return (int)(definition->type & RUBY_DEFINITION_TYPE_MASK);
 }
 
@@ -81,7 +81,7 @@ WALK_FUNCTION __u64 ruby_hash_scope(walk_slot slot)
 		return 0;
 	struct ruby_cursor *cursor = &walk->cursor.ruby;
 	const struct ruby_body *body = (const struct ruby_body *)walk->scratch;
-	__u64 hash = hash_mix(body->instructions, body->nr_words);
+	__u64 hash = hash_pair(body->instructions, body->nr_words);
 	for (__u32 i = 0; i < sizeof(body->places) / 8; i++)
 		hash = hash_mix(hash, body->places[i]);
 	/* Or the compiler keeps every word on the stack, to mix them after the calls below. */

@@ -63,8 +63,7 @@ def check_leak_and_churn(profile, count):
     churned = amount(profile, "alloc_space", "churn")
     assert churned == pytest.approx(3 * count * BLOCK_SIZE, rel=0.15)
     assert amount(profile, "alloc_objects", "churn") == pytest.approx(count, rel=0.15)
-    # Among threads the free of a sampled block is very rarely missed.
-    assert amount(profile, "inuse_space", "churn") <= 0.005 * leaked
+    assert amount(profile, "inuse_space", "churn") == 0
     assert not notes(profile)
 
 
