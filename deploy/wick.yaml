@@ -64,8 +64,7 @@
 #interval: 10s                        # the length of one profile
 #profile: cpu                         # or a list: [cpu, 'wall{service_name="api"}']
 #heap_sample: 128KiB                  # bytes allocated for each sample of a heap profile
-# To watch heaps only now and then, and to profile a perf event, for example:
-#heap_bursts: 10s/5m
+# To profile a perf event, for example:
 #event: context-switches
 #skip_states: []                      # waits left out of offcpu and wall, such as poll
 #skip_idle_threads: false

@@ -109,22 +109,6 @@ int flag_set_event(const struct flag *flag, const char *text, void *field)
 	return 0;
 }
 
-int flag_set_heap_bursts(const struct flag *flag, const char *text, void *field)
-{
-	struct sampling_options *options = field;
-	CLEANUP(memory_drop) char *copy = must_strdup(text);
-	char *cycle = copy, *burst = strsep(&cycle, "/");
-	if (!cycle || parse_duration(burst, &options->heap_burst_ns) ||
-	    parse_duration(cycle, &options->heap_cycle_ns))
-		return flag_refuse(flag, "\"%s\" is not two durations, such as 10s/5m", text);
-	if (options->heap_burst_ns < 100 * MILLISECOND ||
-	    options->heap_burst_ns >= options->heap_cycle_ns)
-		return flag_refuse(
-			flag,
-			"the first duration must be at least 100ms, and less than the second");
-	return 0;
-}
-
 int flag_add_profile_types(const struct flag *flag, const char *text, void *field)
 {
 	text += strspn(text, SEPARATORS);

@@ -120,8 +120,6 @@ const struct flag sampling_flags[] = {
 	  flag_set_event, WHOLE_STRUCT },
 	{ "heap-sample", 0, "SIZE", "bytes allocated for each heap sample (default 128KiB)",
 	  flag_set_size, FIELD(heap_sample_bytes), 1, GIB },
-	{ "heap-bursts", 0, "FOR/EVERY", "watch heaps only now and then, such as 10s/5m",
-	  flag_set_heap_bursts, WHOLE_STRUCT },
 	{ "pid", 'p', "PID[,PID]...", "only these processes and their descendants", add_pids,
 	  WHOLE_STRUCT },
 	{ "cgroup", 0, "PATH", "only this cgroup and those below it; repeatable", add_cgroup,

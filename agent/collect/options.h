@@ -26,7 +26,6 @@ struct sampling_options {
 	char *const *command;	    /* What the last of the pids is about to run; or NULL. */
 	const char *event;	    /* NULL for the default. */
 	uint64_t heap_sample_bytes; /* Zero for the default. */
-	uint64_t heap_burst_ns, heap_cycle_ns; /* Zero to watch all the time. */
 	/* Zero: sized from the number of CPUs and the rate. */
 	uint64_t table_bytes, ring_bytes, max_counts;
 	uint64_t max_threads;	 /* Whose waits are timed; zero for a few times those there are. */

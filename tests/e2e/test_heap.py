@@ -227,15 +227,28 @@ def test_the_agent_shows_blocks_in_each_window_until_their_process_ends(spawn, p
     assert amount(Profile.read(output), "inuse_space", "leak") == 5 * MIB
 
 
-def test_bursts_leave_the_target_alone_in_between(start_record, spawn, program):
+def test_a_duty_cycle_leaves_the_target_alone_between_turns(spawn, program, tmp_path):
     server = Server(spawn, program(), "on_request", 1)
-    recording = start_record("--profile", "heap", "--heap-bursts", "700ms/1400ms", "-p", server.pid)
-    wait_until(lambda: not server.ask("leak"), "the first burst to end")
-    wait_until(lambda: server.ask("leak"), "the second to begin")
-    profile = recording.stop()
-    # What the first burst left is not carried over, since its freeing could have been missed.
-    assert amount(profile, "inuse_space", "leak") < amount(profile, "alloc_space", "leak")
-    assert "watched for 700ms of every 1.4s, and not scaled up" in notes(profile)
+    flags = ["--profile", "heap", "-p", server.pid, "--duty-cycle", "heap=700ms/1s"]
+    agent = spawn(WICK, "agent", *flags, "--listen", "off", "--data-dir", tmp_path)
+
+    def turns_with_a_leak():
+        server.ask("leak")
+        return [w for w in read_slices(tmp_path) if any(w.stacks.values())]
+
+    wait_until(turns_with_a_leak, "a turn")
+    wait_until(lambda: not server.ask(), "a rest")
+    wait_until(lambda: len(turns_with_a_leak()) > 1, "another turn")
+    agent.terminate()
+    assert agent.wait(60) == 0
+    # A block from an earlier turn would show as a stack with no allocations, or add to a total.
+    last = [w for w in read_slices(tmp_path) if w.stacks][-1]
+    leaks = sum(n for stack, n in last.stacks.items() if stack[0] == "leak")
+    output = tmp_path / "heap.pb.gz"
+    result = run(WICK, "query", "--data-dir", tmp_path, "--profile", "heap", "-o", output)
+    assert result.returncode == 0, result.stderr
+    profile = Profile.read(output)
+    assert amount(profile, "inuse_objects", "leak") <= leaks < amount(profile, "alloc_objects", "leak")
 
 
 def test_a_diff_names_the_leak(start_record, spawn, program):

@@ -148,8 +148,6 @@ def test_a_hardware_event_counts_or_says_that_there_is_no_pmu(start_record, buil
         (["--event", "sched:sched_switch"], "it takes no tracepoints or modifiers"),
         (["--event", "nounit/cycles/"], "is not UNIT/EVENT/"),
         (["--event", "cs", "--event", "faults"], "one run takes one event"),
-        (["--heap-bursts", "10s"], "is not two durations"),
-        (["--heap-bursts", "10s/5s"], "less than the second"),
         (["--heap-sample", "0"], "--heap-sample"),
     ],
 )

@@ -22,12 +22,12 @@
 
 struct heap {
 	struct trigger_context *context;
-	bool by_links, is_attached, is_watching;
+	bool by_links, is_watching;
 	struct counters lookouts[2];
 	struct watcher *watcher;
 	struct ledger ledger;
 	VEC(struct heap_notice) notices; /* That wait for their labels. */
-	struct watch notice_timer, burst_timer;
+	struct watch notice_timer;
 	bool warned_of_room;
 };
 
@@ -122,31 +122,12 @@ static int set_watching(struct heap *heap, bool is_watching)
 	return 0;
 }
 
-static void plan_burst(struct heap *heap)
-{
-	const struct sampling_options *options = heap->context->options;
-	if (options->heap_burst_ns)
-		loop_set_timer(heap->context->loop, &heap->burst_timer,
-			       clock_now_ns() +
-				       (heap->is_watching
-						? options->heap_burst_ns
-						: options->heap_cycle_ns - options->heap_burst_ns));
-}
-
-static void on_burst_timer(void *context)
-{
-	struct heap *heap = context;
-	set_watching(heap, !heap->is_watching);
-	plan_burst(heap);
-}
-
 static int prepare(struct trigger_context *context)
 {
 	struct sampler_bpf *bpf = context->bpf;
 	struct heap *heap = context->state = NEW(struct heap);
 	*heap = (struct heap){ context, uprobes_have_links(),
-			       .notice_timer = { take_notices, heap },
-			       .burst_timer = { on_burst_timer, heap } };
+			       .notice_timer = { take_notices, heap } };
 	if (!heap->by_links && !uprobes_exist())
 		return log_failure(
 			-ENOSYS,
@@ -193,20 +174,13 @@ static int start(struct heap *heap)
 static int attach(struct trigger_context *context)
 {
 	struct heap *heap = context->state;
-	int err = require_targets(context, PROFILE_HEAP);
-	err = err || heap->watcher ? err : start(heap);
-	err = err ? err : set_watching(heap, true);
-	heap->is_attached = !err;
-	if (!err)
-		plan_burst(heap);
-	return err;
+	int err = heap->watcher ? 0 : start(heap);
+	return err ? err : set_watching(heap, true);
 }
 
 static void detach(struct trigger_context *context)
 {
 	struct heap *heap = context->state;
-	heap->is_attached = false;
-	loop_cancel_timer(context->loop, &heap->burst_timer);
 	if (heap->watcher)
 		set_watching(heap, false);
 }
@@ -227,7 +201,7 @@ static void after_drain(struct trigger_context *context, const struct drained_ro
 			&heap->ledger,
 			&(struct census_request){ bpf_map__fd(context->bpf->maps.live_blocks),
 						  heap->watcher, context->bpf->bss->control.round,
-						  !heap->is_attached });
+						  !heap->is_watching });
 }
 
 static void finish_window(struct trigger_context *context, struct window *window)
@@ -237,14 +211,6 @@ static void finish_window(struct trigger_context *context, struct window *window
 	profile->period = (int64_t)sample_bytes(context->options);
 	ledger_fill(&heap->ledger, window);
 	watcher_annotate(heap->watcher, profile);
-	const struct sampling_options *options = context->options;
-	if (options->heap_burst_ns)
-		profile_add_comment(
-			profile,
-			NOTE_PREFIX
-			"heap: watched for %s of every %s, and not scaled up to the time between",
-			format_duration(options->heap_burst_ns).text,
-			format_duration(options->heap_cycle_ns).text);
 	const struct account *account = &window->report.types[PROFILE_HEAP].account;
 	if (account->lost[LOSS_UNTRACKED] > account->taken / 10)
 		profile_add_comment(
