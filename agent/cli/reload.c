@@ -115,10 +115,11 @@ static void warn_of_restart(const struct agent_settings *first, struct agent_set
 static int switch_over(const struct reload_subject *subject, struct edition *edition)
 {
 	struct exporter *exporter = subject->status->exporter;
-	int err = exporter_switch(exporter, &edition->plan);
+	struct agent_settings *settings = &edition->settings;
+	int err = collector_check_policy(subject->collector, &settings->collector.policy);
+	err = err ? err : exporter_switch(exporter, &edition->plan);
 	if (err)
 		return err;
-	struct agent_settings *settings = &edition->settings;
 	collector_set_policy(subject->collector, &settings->collector.policy);
 	log_set_level(settings->logging.level);
 	log_set_format(settings->logging.format);

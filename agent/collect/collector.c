@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collect/rounds.h"
+#include "collect/triggers/probes.h"
 
 #define DEFAULT_PATIENCE (4 * SECOND)
 
@@ -99,12 +100,18 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.deliver = options->deliver,
 		.context = options->context,
 	};
-	int err = sampler_new(&options->sampling, rounds_listen(collector), &collector->sampler);
+	int err = collector_check_policy(collector, &options->policy);
+	err = err ? err : sampler_new(&options->sampling, rounds_listen(collector), &collector->sampler);
 	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);
 	if (!err)
 		*ret = MOVE(collector);
 	return err;
+}
+
+int collector_check_policy(const struct collector *collector, const struct label_policy *policy)
+{
+	return require_targets(collector->sampling, policy);
 }
 
 void collector_set_policy(struct collector *collector, struct label_policy *policy)

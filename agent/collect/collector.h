@@ -35,6 +35,8 @@ struct collector;
 /* Starts sampling, and borrows @options. On failure it has logged the cause and the remedy. */
 int collector_start(struct loop *loop, struct collector_options *options, struct collector **ret);
 
+/* Whether the types that are taken allow @policy. Returns 0, or -EINVAL after a message. */
+int collector_check_policy(const struct collector *collector, const struct label_policy *policy);
 /* Takes @policy over. It holds for every sample that is not in a window yet. */
 void collector_set_policy(struct collector *collector, struct label_policy *policy);
 

@@ -46,6 +46,7 @@ struct trigger {
 	const char *const *programs, *const *maps;
 	unsigned nr_slots; /* On each CPU: one for each program that could interrupt another. */
 	unsigned rate; /* Distinct samples a second on a CPU, to size tables; 0 for --frequency. */
+	bool needs_targets; /* It slows what it watches, and so is refused for a whole host. */
 
 	/* Before loading: sizes its maps, sets its constants, leaves out what the kernel lacks. */
 	int (*prepare)(struct trigger_context *context);

@@ -120,11 +120,6 @@ bool labeler_keeps_all(const struct labeler *labeler)
 	return labeler->policy.pods == PODS_ALL && !filter_reads(&labeler->policy, "");
 }
 
-bool labeler_picks_targets(const struct labeler *labeler)
-{
-	return labeler->policy.pods == PODS_OPT_IN || selector_label(labeler->policy.match, 0);
-}
-
 /* Whether a label that the filter reads could still come, from the runtime's files or the API. */
 static bool filter_must_wait(const struct label_policy *policy, const struct workload *workload)
 {

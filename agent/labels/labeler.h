@@ -44,8 +44,6 @@ void labeler_free(struct labeler *labeler);
 void labeler_set_policy(struct labeler *labeler, struct label_policy *policy);
 
 bool labeler_keeps_all(const struct labeler *labeler);
-/* Whether it says what to profile, and not only what to leave out. */
-bool labeler_picks_targets(const struct labeler *labeler);
 /* False for a cgroup that the filter drops, or may yet drop, whatever its processes publish. */
 bool labeler_may_look_into(const struct labeler *labeler, uint64_t cgroup_id);
 

@@ -21,6 +21,12 @@ struct label_policy {
 	uint64_t max_series; /* Zero for the default. */
 };
 
+/* Whether it says what to profile, and not only what to leave out. */
+static inline bool label_policy_picks_targets(const struct label_policy *policy)
+{
+	return policy->pods == PODS_OPT_IN || selector_label(policy->match, 0);
+}
+
 static inline void label_policy_drop(struct label_policy *policy)
 {
 	relabel_rules_free(MOVE(policy->rules));

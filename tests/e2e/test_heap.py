@@ -159,25 +159,6 @@ def test_a_selector_keeps_probes_out_of_other_processes_in_scope(start_record, s
     assert amount(recording.stop(), "inuse_space", "leak") == 5 * MIB
 
 
-def test_a_reload_that_takes_the_target_away_does_not_probe_the_whole_host(
-    spawn, program, tmp_path
-):
-    config = tmp_path / "wick.yaml"
-    config.write_text(json.dumps({"profile": "heap", "match": 'comm="heap"'}))
-    agent = f"{WICK} agent --config {config} --interval 200ms --listen off --data-dir {tmp_path}"
-    script = f"exec 3<&0; {program()} on_request 5 <&3 & read -r _ <{tmp_path}/go; exec {agent}"
-    os.mkfifo(tmp_path / "go")
-    server = Server(spawn, *OWN_PID_NAMESPACE, "sh", "-c", script)
-    (tmp_path / "go").write_text("\n")
-    server.await_probes()
-    config.write_text(json.dumps({"profile": "heap"}))
-    agent_pid = int(Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text())
-    os.kill(agent_pid, signal.SIGHUP)
-    wait_until(lambda: not server.ask("burn"), "the probes to go")
-    os.kill(agent_pid, signal.SIGTERM)
-    assert server.process.wait(60) == 0
-
-
 def test_a_program_that_a_target_starts_later_is_watched(start_record, spawn, program):
     shell = Server(spawn, "sh", "-c", f"echo; read -r _; {program('jemalloc')} on_request 5; :")
     recording = start_record("--profile", "heap", "-p", shell.pid)

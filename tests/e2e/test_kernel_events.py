@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -91,6 +92,27 @@ def test_a_rule_that_drops_a_few_processes_names_no_target(kind, spawn, tmp_path
     with log.open("w") as stderr:
         assert spawn(*OWN_PID_NAMESPACE, *command, stderr=stderr).wait(60) == 1
     assert "so it needs a target" in log.read_text()
+
+
+@pytest.mark.parametrize("kind", ["syscall", "heap"])
+def test_a_reload_that_takes_the_target_away_is_refused(kind, spawn, tmp_path):
+    config, log = tmp_path / "wick.yaml", tmp_path / "log"
+    config.write_text(json.dumps({"profile": kind, "match": 'comm="api"'}))
+    command = [WICK, "agent", "--config", config, "--listen", "off", "--data-dir", tmp_path]
+    with log.open("w") as stderr:
+        parent = spawn(*OWN_PID_NAMESPACE, *command, stderr=stderr).pid
+    wait_until(lambda: "sampling at" in log.read_text(), "the agent")
+    agent = int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
+
+    def reload(settings, answer):
+        config.write_text(json.dumps(settings))
+        os.kill(agent, signal.SIGHUP)
+        wait_until(lambda: answer in log.read_text(), answer)
+
+    # The list of types takes a restart, so leaving the type out as well does not help.
+    reload({"profile": "cpu"}, "was not reloaded, so the old settings stay")
+    assert f"--profile {kind} slows what it watches, so it needs a target" in log.read_text()
+    reload({"profile": kind, "match": 'comm="web"'}, f"reloaded {config}")
 
 
 @pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])

@@ -58,11 +58,6 @@ static enum labeling label_notice(const struct heap *heap, const struct heap_not
 	const struct resolver_parts *parts = heap->context->parts;
 	if (!notice->code_pages || notice->key.process.pid == (uint32_t)getpid())
 		return LABELS_DROPPED;
-	if (!has_targets(heap->context, PROFILE_HEAP)) {
-		log_warning(
-			"heap has had no target since the reload, so no process is watched; set `match` again");
-		return LABELS_DROPPED;
-	}
 	if (is_for_every_target(heap->context, PROFILE_HEAP))
 		return LABELED;
 	struct label_request request = {
@@ -262,6 +257,7 @@ const struct trigger heap_trigger = {
 	.maps = (const char *const[]){ "allocations", "live_blocks", "noticed_processes",
 				       "allocated_bytes", NULL },
 	.nr_slots = 2,
+	.needs_targets = true,
 	/* For the ring, which must hold a burst of allocations from code with no tables yet. */
 	.rate = 512,
 	.prepare = prepare,

@@ -58,20 +58,17 @@ bool is_for_every_target(const struct trigger_context *context, enum profile_typ
 	return has_plain_rule(context->options, type) && labeler_keeps_all(context->parts->labeler);
 }
 
-bool has_targets(const struct trigger_context *context, enum profile_type type)
+int require_targets(const struct sampling_options *options, const struct label_policy *policy)
 {
-	const struct sampling_options *options = context->options;
-	return options->pids.len || options->cgroups.len || !has_plain_rule(options, type) ||
-	       labeler_picks_targets(context->parts->labeler);
-}
-
-int require_targets(const struct trigger_context *context, enum profile_type type)
-{
-	const char *name = profile_types[type].name;
-	if (has_targets(context, type))
+	if (options->pids.len || options->cgroups.len || label_policy_picks_targets(policy))
 		return 0;
-	return log_failure(
-		-EINVAL,
-		"--profile %s slows what it watches, so it needs a target; give a command, --pid or --cgroup, or a selector as in '%s{service_name=\"api\"}'",
-		name, name);
+	EACH_TYPE(type, counted_types(sampling_types(options))) {
+		const char *name = profile_types[type].name;
+		if (triggers[type]->needs_targets && has_plain_rule(options, type))
+			return log_failure(
+				-EINVAL,
+				"--profile %s slows what it watches, so it needs a target; give a command, --pid, --cgroup or --match, or a selector as in '%s{service_name=\"api\"}'",
+				name, name);
+	}
+	return 0;
 }

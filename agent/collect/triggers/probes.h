@@ -3,6 +3,7 @@
 #include "bpf/probe_records.h"
 #include "collect/sampler.h"
 #include "collect/trigger.h"
+#include "labels/policy.h"
 #include "profile/profile.h"
 
 #include <sampler.skel.h>
@@ -24,8 +25,5 @@ void empty_table(int fd);
 
 /* Whether a rule with no selector asks for @type, and no filter stands in the way. */
 bool is_for_every_target(const struct trigger_context *context, enum profile_type type);
-/* False if @type would go to the whole host, or to all that no rule drops. A reload may change it.
- */
-bool has_targets(const struct trigger_context *context, enum profile_type type);
-/* For a type that slows what it watches. Returns 0, or -EINVAL after a message. */
-int require_targets(const struct trigger_context *context, enum profile_type type);
+/* Returns 0, or -EINVAL after a message if a type that needs targets would have none. */
+int require_targets(const struct sampling_options *options, const struct label_policy *policy);

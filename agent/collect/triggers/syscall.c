@@ -16,11 +16,6 @@ static int prepare(struct trigger_context *context)
 					thread_table_size(context));
 }
 
-static int attach(struct trigger_context *context)
-{
-	return require_targets(context, PROFILE_SYSCALL);
-}
-
 static void detach(struct trigger_context *context)
 {
 	empty_table(bpf_map__fd(context->bpf->maps.calling_threads));
@@ -52,9 +47,9 @@ const struct trigger syscall_trigger = {
 		(const char *const[]){ "forget_caller", "sample_syscall", "start_syscall", NULL },
 	.maps = (const char *const[]){ "calling_threads", "bystanders", NULL },
 	.nr_slots = 1,
+	.needs_targets = true,
 	.rate = CALL_RATE,
 	.prepare = prepare,
-	.attach = attach,
 	.detach = detach,
 	.finish_window = finish,
 	.label = "syscall",
