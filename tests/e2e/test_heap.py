@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from amounts import amount, having, notes, stacks
 from containers import make_bundle
-from harness import OWN_PID_NAMESPACE, WICK, WORKLOADS, run, wait_until
+from harness import WICK, WORKLOADS, run, wait_until
 from pprof import Profile
 from stored_history import read_slices
 
@@ -213,23 +212,27 @@ def test_a_duty_cycle_leaves_the_target_alone_between_turns(spawn, program, tmp_
     flags = ["--profile", "heap", "-p", server.pid, "--duty-cycle", "heap=700ms/1s"]
     agent = spawn(WICK, "agent", *flags, "--listen", "off", "--data-dir", tmp_path)
 
-    def turns_with_a_leak():
-        server.ask("leak")
-        return [w for w in read_slices(tmp_path) if any(w.stacks.values())]
+    def leaks_by_turn():
+        turns = [window.stacks for window in read_slices(tmp_path)]
+        counts = [sum(n for stack, n in turn.items() if stack[0] == "leak") for turn in turns]
+        return [count for count in counts if count]
 
-    wait_until(turns_with_a_leak, "a turn")
+    def leak_until(nr_turns):
+        server.ask("leak")
+        return len(leaks_by_turn()) >= nr_turns
+
+    wait_until(lambda: leak_until(1), "a turn")
     wait_until(lambda: not server.ask(), "a rest")
-    wait_until(lambda: len(turns_with_a_leak()) > 1, "another turn")
+    wait_until(lambda: leak_until(2), "another turn")
     agent.terminate()
     assert agent.wait(60) == 0
-    # A block from an earlier turn would show as a stack with no allocations, or add to a total.
-    last = [w for w in read_slices(tmp_path) if w.stacks][-1]
-    leaks = sum(n for stack, n in last.stacks.items() if stack[0] == "leak")
     output = tmp_path / "heap.pb.gz"
     result = run(WICK, "query", "--data-dir", tmp_path, "--profile", "heap", "-o", output)
     assert result.returncode == 0, result.stderr
     profile = Profile.read(output)
-    assert amount(profile, "inuse_objects", "leak") <= leaks < amount(profile, "alloc_objects", "leak")
+    assert amount(profile, "alloc_objects", "leak") == sum(leaks_by_turn())
+    # What earlier turns left is not carried over, since its freeing could have been missed.
+    assert amount(profile, "inuse_objects", "leak") <= leaks_by_turn()[-1]
 
 
 def test_a_diff_names_the_leak(start_record, spawn, program):

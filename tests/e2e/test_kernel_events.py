@@ -57,6 +57,34 @@ def test_rare_system_calls_are_all_counted(record):
     assert profile.stated("lost") == 0
 
 
+def held_in_the_kernel(pid):
+    """The names of a process's BPF programs and maps."""
+    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return {
+        json.loads(run("bpftool", "--json", kind, "show", "id", number).stdout)["name"]
+        for kind, number in set(re.findall(r"^(prog|map)_id:\s+(\d+)", infos, re.M))
+    }
+
+
+def test_a_type_that_is_off_has_no_program_and_no_map(start_record, spawn):
+    """The names come from the source, so one that a trigger forgets to list is found."""
+    source = Path(__file__).parents[2] / "bpf"
+    files = ["offcpu", "wait_sweep", "lock", "syscall", "perf_event", "heap"]
+    text = "".join((source / f"{name}.h").read_text() for name in files)
+    declared = re.findall(r'^SEC\(.*\nint (\w+)|^MAP\((\w+)|(\w+) SEC\("\.maps', text, re.M)
+    optional = {"".join(groups)[:15] for groups in declared}
+    target = spawn("sleep", 1000).pid
+
+    def held(*flags):
+        recording = start_record(*flags, "-p", target)
+        wait_until(lambda: "sampling at" in recording.log.read_text(), "the recording")
+        return {name[:15] for name in held_in_the_kernel(recording.process.pid)}
+
+    assert held("--profile", "cpu") & optional == set()
+    everything = held("--profile", "offcpu,lock,syscall,faults,heap", "--event", "cs")
+    assert len(everything & optional) > 30
+
+
 def test_threads_that_are_no_targets_take_no_room_from_those_that_are(start_record, spawn, build):
     script = "read -r _; (for i in 1 2 3 4 5 6 7; do cd /; done); :"
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE)
