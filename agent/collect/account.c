@@ -114,6 +114,9 @@ void account_annotate(const struct account *account, enum profile_type type,
 	if (account->untimed_waits)
 		profile_add_comment(profile, "waits that were not timed: %" PRIu64,
 				    account->untimed_waits);
+	if (account->skipped_runs)
+		profile_add_comment(profile, "tracepoint runs that the kernel skipped: %" PRIu64,
+				    account->skipped_runs);
 	if (counted_types(TYPE_BIT(type)) & TYPE_BIT(PROFILE_CPU))
 		profile_add_comment(profile, "ticks that the kernel suppressed: %" PRIu64,
 				    account->suppressed_ticks);

@@ -47,6 +47,7 @@ struct account {
 	uint64_t finished_late;	   /* Delivered samples whose walk user space finished. */
 	uint64_t ticks;		   /* That reached the sampler, whatever was running. */
 	uint64_t suppressed_ticks; /* Ticks that never reached the sampler, whatever was running. */
+	uint64_t skipped_runs;	   /* Of tracepoints' programs, whatever was running. */
 	uint64_t lost_records;	   /* Mapping and process events that the kernel had no room for. */
 	uint64_t untimed_waits;	   /* For which the table of threads had no room. */
 	uint64_t frames, named_frames;

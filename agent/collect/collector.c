@@ -101,7 +101,8 @@ int collector_start(struct loop *loop, struct collector_options *options, struct
 		.context = options->context,
 	};
 	int err = collector_check_policy(collector, &options->policy);
-	err = err ? err : sampler_new(&options->sampling, rounds_listen(collector), &collector->sampler);
+	err = err ? err
+		  : sampler_new(&options->sampling, rounds_listen(collector), &collector->sampler);
 	err = err ? err : build_parts(collector, options);
 	err = err ? err : start_sampling(collector, &options->sampling);
 	if (!err)

@@ -5,6 +5,7 @@
 #include <sampler.skel.h>
 
 #include "base/log.h"
+#include "collect/window.h"
 #include "profile/types.h"
 
 uint64_t trigger_set_plan(const struct sampling_options *options, struct settings *settings)
@@ -30,6 +31,7 @@ static void leave_out(const struct trigger *trigger, struct bpf_object *object)
 int trigger_set_prepare(struct trigger_set *set, const struct trigger_context *context)
 {
 	uint32_t counted = counted_types(sampling_types(context->options));
+	set->object = context->bpf->obj;
 	EACH_TYPE(type, ~counted)
 		if (triggers[type])
 			leave_out(triggers[type], context->bpf->obj);
@@ -127,6 +129,8 @@ void trigger_set_after_drain(struct trigger_set *set, const struct drained_round
 	EACH_TYPE(type, set->prepared)
 		if (triggers[type]->after_drain)
 			triggers[type]->after_drain(&set->contexts[type], round);
+	if (round->ends_window)
+		skipped_runs_take(set->object, &set->skipped, &round->window->report);
 }
 
 bool trigger_set_wind_down(struct trigger_set *set, const struct drained_round *round)

@@ -1,11 +1,14 @@
 /* The triggers of one run, taken through their life together. All zeros is an empty set. */
 #pragma once
+#include "collect/skipped_runs.h"
 #include "collect/trigger.h"
 
 struct trigger_set {
 	uint32_t prepared, attached; /* Sets of TYPE_BIT(). */
 	struct trigger_context contexts[NR_PROFILE_TYPES];
 	VEC(struct bpf_link *) links[NR_PROFILE_TYPES];
+	const struct bpf_object *object;
+	struct skipped_runs skipped;
 };
 
 /* Gives each trigger its slots, and returns the samples a second that one CPU may take. */

@@ -72,6 +72,8 @@ static void describe_samples(struct page *page, const struct account *total)
 		   "Samples whose walk was finished in user space.");
 	add_single(page, "wick_suppressed_ticks_total", total->suppressed_ticks,
 		   "Timer ticks that the kernel kept from the sampler.");
+	add_single(page, "wick_skipped_runs_total", total->skipped_runs,
+		   "Runs of tracepoints' programs that the kernel skipped.");
 	add_single(page, "wick_lost_records_total", total->lost_records,
 		   "Process and mapping events that the kernel had no room for.");
 }

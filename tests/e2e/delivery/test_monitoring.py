@@ -131,3 +131,16 @@ def test_a_log_that_nobody_reads_stops_nothing(make_agent, fake):
         agent.stop()
         log.close()
         assert b" samples in " in unread.read()
+
+
+def test_runs_that_the_kernel_skipped_count_once(make_agent, build):
+    environment = {"LD_PRELOAD": str(build("skipped_runs.c", "-shared", "-fPIC"))}
+    agent = make_agent("--profile", "syscall", env=environment).start()
+    agent.wait_for_windows(3)
+    assert agent.metric("wick_skipped_runs_total") == 3
+
+
+def test_a_profile_states_the_runs_that_were_skipped(record, build):
+    prefix = ["env", f"LD_PRELOAD={build('skipped_runs.c', '-shared', '-fPIC')}"]
+    profile = record("--profile", "syscall", "--", "true", prefix=prefix)
+    assert "tracepoint runs that the kernel skipped: 3" in profile.comments
