@@ -4,7 +4,10 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/slots.h"
 #include "base/vec.h"
+
+#define INTERN_BATCH 32
 
 struct intern_entry {
 	uint32_t word_offset, len, hash;
@@ -13,12 +16,15 @@ struct intern_entry {
 struct intern {
 	struct buffer bytes;
 	VEC(struct intern_entry) entries;
-	uint32_t *slots; /* An id plus one; zero when empty. */
-	size_t nr_slots;
+	struct slots slots;
 };
 
 /* @bytes must not point into @table. */
 uint32_t intern_add(struct intern *table, const void *bytes, size_t len);
+/* The same for up to INTERN_BATCH keys that lie end to end. In a large table that is faster, since
+ * their misses in the cache overlap. */
+void intern_add_batch(struct intern *table, const void *bytes, const size_t *lens, size_t count,
+		      uint32_t *ret_ids);
 bool intern_find(const struct intern *table, const void *bytes, size_t len, uint32_t *ret);
 size_t intern_memory(const struct intern *table);
 void intern_drop(struct intern *table);

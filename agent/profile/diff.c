@@ -16,7 +16,7 @@ enum {
 };
 
 /* One function's flat or cumulative cost, in both profiles. */
-struct pair {
+struct row_pair {
 	struct mass sides[2];
 };
 
@@ -37,7 +37,7 @@ bool profile_is_level(const struct profile *profile)
  * The weight of a draw of one side. Where weights vary, a side may well have missed the rare heavy
  * draws that the other shows to exist.
  */
-static double grain_of(const struct comparison *comparison, const struct pair *pair, int side)
+static double grain_of(const struct comparison *comparison, const struct row_pair *pair, int side)
 {
 	double own = mass_grain(pair->sides[side]);
 	if (!comparison->is_uniform) {
@@ -49,8 +49,8 @@ static double grain_of(const struct comparison *comparison, const struct pair *p
 	return own > 0 ? own : mass_grain(totals[totals[side].value ? side : !side]);
 }
 
-static struct interval side_interval(const struct comparison *comparison, const struct pair *pair,
-				     int side, double z)
+static struct interval side_interval(const struct comparison *comparison,
+				     const struct row_pair *pair, int side, double z)
 {
 	const struct mass *totals = comparison->diff->totals;
 	double value = (double)pair->sides[side].value, total = (double)totals[side].value;
@@ -62,8 +62,8 @@ static struct interval side_interval(const struct comparison *comparison, const 
 	}
 	if (total <= 0 || grain <= 0)
 		return (struct interval){ 0, 100 };
-	struct pair rest = { { mass_without(totals[BEFORE], pair->sides[BEFORE]),
-			       mass_without(totals[AFTER], pair->sides[AFTER]) } };
+	struct row_pair rest = { { mass_without(totals[BEFORE], pair->sides[BEFORE]),
+				   mass_without(totals[AFTER], pair->sides[AFTER]) } };
 	/* As many equal draws as would give this share the variance that it has. */
 	double share = value / total;
 	double draws = total / ((1 - share) * grain + share * grain_of(comparison, &rest, side));
@@ -72,7 +72,7 @@ static struct interval side_interval(const struct comparison *comparison, const 
 }
 
 /* Each end comes from the two sides' ends that bear on it, added in quadrature. */
-static struct change compare(const struct comparison *comparison, const struct pair *pair,
+static struct change compare(const struct comparison *comparison, const struct row_pair *pair,
 			     double alpha)
 {
 	struct change change = { (double)pair->sides[BEFORE].value * comparison->scales[BEFORE],
@@ -90,7 +90,7 @@ static struct change compare(const struct comparison *comparison, const struct p
  * A row's claim on the chance of error: large for a large function, where a change matters, so that
  * thousands of tiny ones do not hide it. It rests on both sides together, and so not on the change.
  */
-static double claim_of(const struct comparison *comparison, const struct pair *pair)
+static double claim_of(const struct comparison *comparison, const struct row_pair *pair)
 {
 	const struct mass *totals = comparison->diff->totals;
 	double draws = totals[BEFORE].draws + totals[AFTER].draws;
@@ -99,7 +99,7 @@ static double claim_of(const struct comparison *comparison, const struct pair *p
 		    1 / (draws + 1));
 }
 
-static void compare_all(const struct comparison *comparison, const struct pair *pairs,
+static void compare_all(const struct comparison *comparison, const struct row_pair *pairs,
 			struct diff *diff, bool is_flat)
 {
 	double claims = 0;
@@ -134,8 +134,8 @@ static struct comparison comparison_in(const struct diff *diff, enum diff_measur
 	return comparison;
 }
 
-static void join_rows(struct diff *diff, const struct cost_table tables[2], struct pair *flat,
-		      struct pair *cumulative)
+static void join_rows(struct diff *diff, const struct cost_table tables[2], struct row_pair *flat,
+		      struct row_pair *cumulative)
 {
 	const struct cost_row *at[] = { tables[BEFORE].rows.items, tables[AFTER].rows.items };
 	const struct cost_row *end[] = { at[BEFORE] + tables[BEFORE].rows.len,
@@ -161,8 +161,8 @@ struct diff *diff_new(const struct profile *before, const struct profile *after,
 		before, after, *options, { tables[BEFORE].total, tables[AFTER].total }
 	};
 	size_t most = tables[BEFORE].rows.len + tables[AFTER].rows.len;
-	CLEANUP(memory_drop) struct pair *flat = must_calloc(most, sizeof(*flat));
-	CLEANUP(memory_drop) struct pair *cumulative = must_calloc(most, sizeof(*cumulative));
+	CLEANUP(memory_drop) struct row_pair *flat = must_calloc(most, sizeof(*flat));
+	CLEANUP(memory_drop) struct row_pair *cumulative = must_calloc(most, sizeof(*cumulative));
 	join_rows(diff, tables, flat, cumulative);
 	cost_table_drop(&tables[BEFORE]);
 	cost_table_drop(&tables[AFTER]);
@@ -175,7 +175,7 @@ struct diff *diff_new(const struct profile *before, const struct profile *after,
 	if (comparison.measure == DIFF_SHARE)
 		comparison = comparison_in(diff, DIFF_ABSOLUTE);
 	diff->total_measure = comparison.measure;
-	struct pair totals = { { diff->totals[BEFORE], diff->totals[AFTER] } };
+	struct row_pair totals = { { diff->totals[BEFORE], diff->totals[AFTER] } };
 	diff->total = compare(&comparison, &totals, ALPHA_TOTAL);
 	return diff;
 }

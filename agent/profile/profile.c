@@ -51,7 +51,7 @@ void profile_free(struct profile *profile)
 	intern_drop(&profile->locations);
 	intern_drop(&profile->stacks);
 	intern_drop(&profile->label_sets);
-	intern_drop(&profile->samples);
+	pairs_drop(&profile->samples);
 	vec_free(&profile->comments);
 	vec_free(&profile->values);
 	buffer_drop(&profile->scratch);
@@ -149,8 +149,8 @@ uint32_t profile_add_label_set(struct profile *profile, struct label *labels, si
 
 void profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values)
 {
-	size_t first =
-		(size_t)intern_add(&profile->samples, &sample, sizeof(sample)) * profile->nr_types;
+	size_t first = (size_t)pairs_add(&profile->samples, sample.stack, sample.label_set) *
+		       profile->nr_types;
 	while (profile->values.len < first + profile->nr_types)
 		vec_push(&profile->values, 0);
 	int64_t *sums = profile->values.items + first;
@@ -189,7 +189,7 @@ size_t profile_memory(const struct profile *profile)
 	return intern_memory(&profile->strings) + intern_memory(&profile->functions) +
 	       intern_memory(&profile->mappings) + intern_memory(&profile->locations) +
 	       intern_memory(&profile->stacks) + intern_memory(&profile->label_sets) +
-	       intern_memory(&profile->samples) + profile->values.cap * sizeof(int64_t);
+	       pairs_memory(&profile->samples) + profile->values.cap * sizeof(int64_t);
 }
 
 bool profile_is_kernel(const struct profile *profile, const struct location *location)

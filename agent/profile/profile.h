@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/intern.h"
+#include "base/pairs.h"
 
 #define PROFILE_MAX_TYPES 16
 #define PROFILE_MAX_STRING 4096 /* Bytes; a longer one is cut between two characters. */
@@ -76,6 +77,11 @@ struct sample {
 	uint32_t stack, label_set;
 };
 
+struct value_list {
+	int64_t *items;
+	size_t len, cap;
+};
+
 struct profile {
 	atomic_uint references;
 	uint64_t time_ns, duration_ns; /* The start is wall time. */
@@ -85,8 +91,9 @@ struct profile {
 	unsigned nr_types, default_type;
 	VEC(uint32_t) comments;
 
-	struct intern strings, functions, mappings, locations, stacks, label_sets, samples;
-	VEC(int64_t) values; /* nr_types for each sample. */
+	struct intern strings, functions, mappings, locations, stacks, label_sets;
+	struct pairs samples;	  /* A stack and a label set. */
+	struct value_list values; /* nr_types for each sample. */
 	struct buffer scratch;
 };
 
@@ -171,12 +178,13 @@ static inline const struct label *profile_label_set(const struct profile *profil
 
 static inline uint32_t profile_nr_samples(const struct profile *profile)
 {
-	return intern_count(&profile->samples);
+	return profile->samples.len;
 }
 
 static inline struct sample profile_sample(const struct profile *profile, uint32_t id)
 {
-	return *(const struct sample *)intern_bytes(&profile->samples, id);
+	struct pair pair = profile->samples.items[id];
+	return (struct sample){ pair.first, pair.second };
 }
 
 static inline const int64_t *profile_values(const struct profile *profile, uint32_t sample)

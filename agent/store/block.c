@@ -1,7 +1,6 @@
 #include "store/block.h"
 
 #include "base/clock.h"
-#include "store/packing.h"
 
 #define DAY (24 * HOUR)
 #define TRACE_LABELS LABEL_TRACE_ID, LABEL_SPAN_ID
@@ -34,7 +33,8 @@ static bool read_labels(struct block_reader *reader)
 	reader->slice_id = rows_number(&reader->rows, 0);
 	reader->slice.span = (struct span){ start, end };
 	return reader->header && start >= 0 && end > start &&
-	       unpack_frame(rows_bytes(&reader->rows, 3), &reader->label_bytes) &&
+	       unpack_frame(&reader->unpacker, rows_bytes(&reader->rows, 3),
+			    &reader->label_bytes) &&
 	       slice_decode_labels(over(&reader->label_bytes), reader->header->nr_types,
 				   &reader->slice);
 }
@@ -69,7 +69,7 @@ static void read_tree(struct block_reader *reader)
 					   " AND parts IS NOT NULL ORDER BY id",
 					   PARAMETERS(NUMBER(reader->id)));
 	CLEANUP(buffer_drop) struct buffer bytes = { 0 };
-	while (rows_next(&rows) && unpack_frame(rows_bytes(&rows, 0), &bytes) &&
+	while (rows_next(&rows) && unpack_frame(&reader->unpacker, rows_bytes(&rows, 0), &bytes) &&
 	       parts_decode(over(&bytes), &reader->stored))
 		continue;
 	vec_free(&reader->stored.depths);
@@ -80,9 +80,10 @@ bool block_reader_read_samples(struct block_reader *reader)
 {
 	if (!reader->stored.tree.parts)
 		read_tree(reader);
-	bool is_sound = unpack_frame(rows_bytes(&reader->rows, 4), &reader->bytes) &&
-			slice_decode_samples(over(&reader->bytes), reader->stored.tree.nodes.len,
-					     &reader->slice);
+	bool is_sound =
+		unpack_frame(&reader->unpacker, rows_bytes(&reader->rows, 4), &reader->bytes) &&
+		slice_decode_samples(over(&reader->bytes), reader->stored.tree.nodes.len,
+				     &reader->slice);
 	reader->damaged_slices += !is_sound;
 	return is_sound;
 }
@@ -95,6 +96,7 @@ void block_reader_drop(struct block_reader *reader)
 	stored_tree_drop(&reader->stored);
 	buffer_drop(&reader->label_bytes);
 	buffer_drop(&reader->bytes);
+	unpacker_drop(&reader->unpacker);
 }
 
 struct packed_slice slice_pack(const struct slice *slice)

@@ -1,6 +1,7 @@
 /* A block is a run of slices of one type that share a tree. It is removed or coarsened whole. */
 #pragma once
 #include "store/database.h"
+#include "store/packing.h"
 #include "store/parts.h"
 #include "store/slice.h"
 
@@ -22,6 +23,7 @@ struct block_reader {
 	struct rows rows;
 	struct stored_slice slice;
 	struct stored_tree stored; /* Once the first samples have been read. */
+	struct unpacker unpacker;
 	struct buffer label_bytes, bytes;
 	uint64_t damaged_slices;
 };

@@ -130,11 +130,12 @@ static void describe(const struct merger *merger, const struct store_merged *mer
 				    100 * merged->shortened_share);
 }
 
-/* The tree's parts become the profile. Returns the share of the stacks that were shortened. */
+/* The tree's parts become the profile, and the rows its samples. Returns the share of the stacks
+ * that were shortened. */
 static double add_samples(struct merger *merger)
 {
 	const struct tree *tree = &merger->tree;
-	const struct slice *sum = &merger->sum;
+	struct slice *sum = &merger->sum;
 	struct profile *profile = tree->parts;
 	profile->nr_types = sum->nr_values;
 	uint32_t rare = merger->rare_share > 0
@@ -155,15 +156,21 @@ static double add_samples(struct merger *merger)
 				frames[len++] = tree_location(tree, node);
 			stacks[leaf] = profile_add_stack(profile, frames, len) + 1;
 		}
-		struct sample sample = { stacks[leaf] - 1,
-					 copy_label_set(copier, sum->rows.items[row].first) };
-		profile_add_sample(profile, sample, slice_values(sum, row));
+		sum->rows.items[row] =
+			(struct pair){ stacks[leaf] - 1,
+				       copy_label_set(copier, sum->rows.items[row].first) };
 		double value = (double)slice_values(sum, row)[merger->scan.header->default_type];
 		total += value;
-		if (leaf != TREE_ROOT && tree_parent(tree, leaf) != TREE_ROOT &&
+		if (rare != UINT32_MAX && leaf != TREE_ROOT &&
+		    tree_parent(tree, leaf) != TREE_ROOT &&
 		    tree_location(tree, tree_parent(tree, leaf)) == rare)
 			shortened += value;
 	}
+	/* Distinct nodes are distinct stacks, so no row needs to be looked up. */
+	profile->samples = sum->rows;
+	profile->values = sum->values;
+	sum->rows = (struct pairs){ 0 };
+	sum->values = (struct value_list){ 0 };
 	return total > 0 ? shortened / total : 0;
 }
 

@@ -22,6 +22,12 @@ void pack_string(struct buffer *out, const char *text)
 	buffer_append(out, text, strlen(text) + 1);
 }
 
+static _Noreturn void run_out_of_memory(void)
+{
+	log_error("out of memory");
+	abort();
+}
+
 void pack_compress(struct buffer *bytes)
 {
 	CLEANUP(buffer_drop) struct buffer plain = *bytes;
@@ -34,22 +40,28 @@ void pack_compress(struct buffer *bytes)
 		len = ZSTD_compress2(context, buffer_reserve(bytes, len), len, plain.data,
 				     plain.len);
 	}
-	if (!context || ZSTD_isError(len)) {
-		log_error("out of memory");
-		abort();
-	}
+	if (!context || ZSTD_isError(len))
+		run_out_of_memory();
 	ZSTD_freeCCtx(context);
 	buffer_truncate(bytes, len);
 	buffer_shrink(bytes);
 }
 
-bool unpack_frame(struct cursor frame, struct buffer *out)
+void unpacker_drop(struct unpacker *unpacker)
 {
+	ZSTD_freeDCtx(MOVE(unpacker->context));
+}
+
+bool unpack_frame(struct unpacker *unpacker, struct cursor frame, struct buffer *out)
+{
+	if (!unpacker->context && !(unpacker->context = ZSTD_createDCtx()))
+		run_out_of_memory();
 	out->len = 0;
 	/* The values that stand for "unknown" and "error" are huge. */
 	uint64_t len = ZSTD_getFrameContentSize(frame.data, frame.len);
 	if (len > MAX_UNPACKED_SIZE ||
-	    ZSTD_decompress(buffer_reserve(out, len), len, frame.data, frame.len) != len)
+	    ZSTD_decompressDCtx(unpacker->context, buffer_reserve(out, len), len, frame.data,
+				frame.len) != len)
 		return false;
 	buffer_truncate(out, len);
 	return true;

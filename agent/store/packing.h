@@ -5,13 +5,20 @@
 
 #define MAX_UNPACKED_SIZE (256 * MIB)
 
+/* Starts as zeros. It is kept between frames: making one takes longer than reading a small frame.
+ */
+struct unpacker {
+	struct ZSTD_DCtx_s *context;
+};
+
 void pack_number(struct buffer *out, uint64_t number);
 void pack_string(struct buffer *out, const char *text);
 
 /* Replaces @bytes by their frame. */
 void pack_compress(struct buffer *bytes);
 /* Replaces what @out holds. False if the frame is damaged. */
-bool unpack_frame(struct cursor frame, struct buffer *out);
+bool unpack_frame(struct unpacker *unpacker, struct cursor frame, struct buffer *out);
+void unpacker_drop(struct unpacker *unpacker);
 
 static inline uint64_t unpack_number(struct cursor *in)
 {

@@ -33,8 +33,6 @@ static void weigh(struct shortener *shortener)
 					MAX(totals[i], 1) / slice->nr_values);
 	for (uint32_t node = tree->nodes.len - 1; node > TREE_ROOT; node--)
 		shortener->shares[tree_parent(tree, node)] += shortener->shares[node];
-	for (uint32_t node = 1; node < tree->nodes.len; node++)
-		shortener->depths[node] = shortener->depths[tree_parent(tree, node)] + 1;
 }
 
 static bool stays_whole(const struct shortener *shortener, uint32_t node)
@@ -68,6 +66,19 @@ static bool fits(struct shortener *shortener, double share, uint64_t max_stacks)
 		if (rows.len > max_stacks)
 			return false;
 	}
+	return nr_frames <= MIN_NODES + FRAMES_PER_STACK * max_stacks;
+}
+
+/* The same with nothing shortened: the usual case, and one that needs no table. */
+static bool fits_whole(const struct shortener *shortener, uint64_t max_stacks)
+{
+	const struct tree *tree = shortener->tree;
+	if (tree->nodes.len - 1 > MIN_NODES + NODES_PER_STACK * max_stacks ||
+	    shortener->slice->rows.len > max_stacks)
+		return false;
+	uint64_t nr_frames = 0;
+	VEC_EACH(row, &shortener->slice->rows)
+		nr_frames += shortener->depths[row->second] + 2;
 	return nr_frames <= MIN_NODES + FRAMES_PER_STACK * max_stacks;
 }
 
@@ -110,16 +121,18 @@ bool shorten_stacks(struct tree *tree, struct slice *slice, uint32_t max_stacks,
 	/* Nothing is looked up in the old tables again, and this is when memory peaks. */
 	pairs_forget_slots(&tree->nodes);
 	pairs_forget_slots(&slice->rows);
+	for (uint32_t node = 1; node < nr_nodes; node++)
+		shortener.depths[node] = shortener.depths[tree_parent(tree, node)] + 1;
+	if (*share == 0 && fits_whole(&shortener, max_stacks))
+		return true;
 	weigh(&shortener);
 	/* As the sum grows, the same calls become a smaller share of it. */
-	*share /= GROWTH;
+	*share = *share > 0 ? *share / GROWTH : 0.1 / max_stacks;
 	while (!fits(&shortener, *share, max_stacks)) {
 		if (*share > 1)
 			return false;
 		*share = MAX(*share * GROWTH, 0.1 / max_stacks);
 	}
-	if (*share == 0)
-		return true;
 
 	struct tree short_tree = tree_new();
 	struct slice short_slice = { slice->span, slice->period, profile_share(slice->labels),

@@ -204,6 +204,7 @@ static uint32_t add_labels(struct profile *target, const struct label_list *sour
 			   const struct slice_recipe *recipe)
 {
 	CLEANUP(vec_drop) VEC(struct label) labels = { 0 };
+	vec_reserve(&labels, source->len);
 	VEC_EACH(pair, source) {
 		if (!is_kept(recipe, pair->name))
 			continue;
@@ -213,9 +214,47 @@ static uint32_t add_labels(struct profile *target, const struct label_list *sour
 	return profile_add_label_set(target, labels.items, labels.len);
 }
 
+/* False if they are all zero. */
+static bool pick_values(const struct stored_slice *source, const struct slice_recipe *recipe,
+			uint32_t row, unsigned nr_values, int64_t *out)
+{
+	for (unsigned i = 0; i < nr_values; i++)
+		out[i] = recipe->columns[i] < 0
+				 ? 0
+				 : source->values
+					   .items[(size_t)recipe->columns[i] * source->nr_rows +
+						  row];
+	return !are_all_zero(out, nr_values);
+}
+
+static struct pair key_of(struct placed_row row)
+{
+	return (struct pair){ row.label_set, row.node };
+}
+
+/* A long range has millions of rows, and finding one is three misses in the cache. */
+static void add_rows(struct slice *slice, const struct stored_slice *source,
+		     const struct slice_recipe *recipe, const struct placed_row *rows, size_t len)
+{
+	for (size_t i = 0; i < len; i++) {
+		if (i + PAIRS_LOOKAHEAD < len && slice->rows.len) {
+			pairs_prefetch(&slice->rows, key_of(rows[i + PAIRS_LOOKAHEAD]));
+			uint32_t likely =
+				pairs_guess(&slice->rows, key_of(rows[i + PAIRS_LOOKAHEAD / 2]));
+			__builtin_prefetch(&slice->rows.items[likely]);
+			__builtin_prefetch(slice_values(slice, likely));
+		}
+		int64_t values[PROFILE_MAX_TYPES];
+		pick_values(source, recipe, rows[i].row, slice->nr_values, values);
+		slice_add(slice, rows[i].label_set, rows[i].node, values);
+	}
+}
+
 void slice_add_stored(struct slice *slice, const struct stored_slice *source, struct graft *graft,
 		      const struct slice_recipe *recipe)
 {
+	CLEANUP(vec_drop) VEC(struct placed_row) rows = { 0 };
+	vec_reserve(&rows, source->nr_rows);
 	mean_period_add(&slice->period, source->period, 0);
 	VEC_EACH(group, &source->groups) {
 		if (!group->is_wanted)
@@ -224,16 +263,14 @@ void slice_add_stored(struct slice *slice, const struct stored_slice *source, st
 		uint32_t label_set = add_labels(slice->labels, &group->labels, recipe);
 		for (uint32_t row = group->first_row; row < group->first_row + group->nr_rows;
 		     row++) {
-			int64_t values[PROFILE_MAX_TYPES] = { 0 };
-			for (unsigned i = 0; i < slice->nr_values; i++)
-				if (recipe->columns[i] >= 0)
-					values[i] =
-						source->values.items[(size_t)recipe->columns[i] *
-									     source->nr_rows +
-								     row];
-			if (!are_all_zero(values, slice->nr_values))
-				slice_add(slice, label_set,
-					  graft_node(graft, source->nodes.items[row]), values);
+			int64_t values[PROFILE_MAX_TYPES];
+			if (!pick_values(source, recipe, row, slice->nr_values, values))
+				continue;
+			graft_want_node(graft, source->nodes.items[row]);
+			vec_push(&rows, { label_set, source->nodes.items[row], row });
 		}
 	}
+	VEC_EACH(row, &rows)
+		row->node = graft_node(graft, row->node);
+	add_rows(slice, source, recipe, rows.items, rows.len);
 }

@@ -21,7 +21,7 @@ struct slice {
 	struct profile *labels;	   /* Only its strings and label sets. */
 	struct pairs rows;	   /* A label set and a node. */
 	unsigned nr_values;
-	VEC(int64_t) values; /* nr_values for each row. */
+	struct value_list values; /* nr_values for each row. */
 };
 
 struct slice slice_new(unsigned nr_values);

@@ -1,5 +1,8 @@
 #include "store/tree.h"
 
+/* In place of the id in the target, of a part that is about to get one. */
+#define WANTED UINT32_MAX
+
 struct tree tree_new(void)
 {
 	struct tree tree = { profile_new() };
@@ -46,8 +49,8 @@ void graft_drop(struct graft *graft)
 	free(graft->mappings);
 	free(graft->locations);
 	free(graft->nodes);
-	vec_free(&graft->lines);
-	vec_free(&graft->path);
+	buffer_drop(&graft->batch);
+	vec_free(&graft->wanted);
 	*graft = (struct graft){ 0 };
 }
 
@@ -76,24 +79,43 @@ static uint32_t graft_mapping(struct graft *graft, uint32_t id)
 	return graft->mappings[id] - 1;
 }
 
-static uint32_t add_location(struct graft *graft, const struct location *location)
+/* Appends the location as the target would have it. */
+static void translate_location(struct graft *graft, uint32_t id, struct buffer *out)
 {
-	graft->lines.len = 0;
-	for (uint32_t i = 0; i < location->nr_lines; i++)
-		vec_push(&graft->lines,
-			 { graft_function(graft, location->lines[i].function),
-			   graft->detail == STORE_FUNCTIONS ? 0 : location->lines[i].number });
+	const struct location *source = profile_location(graft->parts, id);
+	size_t size = intern_len(&graft->parts->locations, id);
+	struct location *location = (struct location *)buffer_reserve(out, size);
+	location->nr_lines = source->nr_lines;
+	for (uint32_t i = 0; i < source->nr_lines; i++)
+		location->lines[i] =
+			(struct line){ graft_function(graft, source->lines[i].function),
+				       graft->detail == STORE_FUNCTIONS ? 0
+									: source->lines[i].number };
+	location->mapping = graft_mapping(graft, source->mapping);
 	/* Without a function, the address is all that tells one place from another. */
-	bool keeps_address = graft->detail == STORE_ADDRESSES || !location->nr_lines;
-	return profile_add_location(graft->target->parts, graft_mapping(graft, location->mapping),
-				    keeps_address ? location->address : 0, graft->lines.items,
-				    graft->lines.len);
+	bool keeps_address = graft->detail == STORE_ADDRESSES || !source->nr_lines;
+	location->address = keeps_address ? source->address : 0;
+	out->len += size;
+}
+
+static void add_locations(struct graft *graft, const uint32_t *ids, size_t count)
+{
+	size_t lens[INTERN_BATCH] = { 0 };
+	uint32_t added[INTERN_BATCH];
+	graft->batch.len = 0;
+	for (size_t i = 0; i < count; i++) {
+		translate_location(graft, ids[i], &graft->batch);
+		lens[i] = intern_len(&graft->parts->locations, ids[i]);
+	}
+	intern_add_batch(&graft->target->parts->locations, graft->batch.data, lens, count, added);
+	for (size_t i = 0; i < count; i++)
+		graft->locations[ids[i]] = added[i] + 1;
 }
 
 uint32_t graft_location(struct graft *graft, uint32_t id)
 {
 	if (!graft->locations[id])
-		graft->locations[id] = add_location(graft, profile_location(graft->parts, id)) + 1;
+		add_locations(graft, &id, 1);
 	return graft->locations[id] - 1;
 }
 
@@ -113,16 +135,67 @@ uint32_t graft_stack(struct graft *graft, uint32_t id)
 	return node;
 }
 
+void graft_want_node(struct graft *graft, uint32_t id)
+{
+	size_t first = graft->wanted.len;
+	for (; !graft->nodes[id]; id = tree_parent(graft->source, id)) {
+		graft->nodes[id] = WANTED;
+		vec_push(&graft->wanted, id);
+	}
+	/* Parents come first. */
+	uint32_t *items = graft->wanted.items;
+	for (size_t end = graft->wanted.len; first + 1 < end; first++) {
+		uint32_t last = items[--end];
+		items[end] = items[first];
+		items[first] = last;
+	}
+}
+
+static void add_wanted_locations(struct graft *graft)
+{
+	uint32_t ids[INTERN_BATCH];
+	size_t count = 0;
+	VEC_EACH(node, &graft->wanted) {
+		uint32_t id = tree_location(graft->source, *node);
+		if (graft->locations[id])
+			continue;
+		graft->locations[id] = WANTED;
+		ids[count++] = id;
+		if (count == INTERN_BATCH) {
+			add_locations(graft, ids, count);
+			count = 0;
+		}
+	}
+	if (count)
+		add_locations(graft, ids, count);
+}
+
+/* Until its parent is there, a node's key is wrong, and fetching that does no harm. */
+static struct pair key_in_target(const struct graft *graft, uint32_t node)
+{
+	return (struct pair){ graft->nodes[tree_parent(graft->source, node)] - 1,
+			      graft->locations[tree_location(graft->source, node)] - 1 };
+}
+
+static void add_wanted_nodes(struct graft *graft)
+{
+	add_wanted_locations(graft);
+	const uint32_t *wanted = graft->wanted.items;
+	for (size_t i = 0; i < graft->wanted.len; i++) {
+		if (i + PAIRS_LOOKAHEAD < graft->wanted.len)
+			pairs_prefetch(&graft->target->nodes,
+				       key_in_target(graft, wanted[i + PAIRS_LOOKAHEAD]));
+		struct pair key = key_in_target(graft, wanted[i]);
+		graft->nodes[wanted[i]] = tree_add(graft->target, key.first, key.second) + 1;
+	}
+	graft->wanted.len = 0;
+}
+
 uint32_t graft_node(struct graft *graft, uint32_t id)
 {
-	for (; !graft->nodes[id]; id = tree_parent(graft->source, id))
-		vec_push(&graft->path, id);
-	uint32_t node = graft->nodes[id] - 1;
-	while (graft->path.len) {
-		id = graft->path.items[--graft->path.len];
-		node = tree_add(graft->target, node,
-				graft_location(graft, tree_location(graft->source, id)));
-		graft->nodes[id] = node + 1;
-	}
-	return node;
+	if (!graft->nodes[id])
+		graft_want_node(graft, id);
+	if (graft->wanted.len)
+		add_wanted_nodes(graft);
+	return graft->nodes[id] - 1;
 }

@@ -1,7 +1,7 @@
 /* Stacks as a tree, so that what they share is kept once. A stack is known by its leaf's node. */
 #pragma once
+#include "base/pairs.h"
 #include "profile/copy.h"
-#include "store/pairs.h"
 #include "store/store.h"
 
 #define TREE_ROOT 0 /* The empty stack. */
@@ -45,8 +45,8 @@ struct graft {
 	struct copier *copier;
 	/* For each id in the source, the one in the target plus one. */
 	uint32_t *functions, *mappings, *locations, *nodes;
-	VEC(struct line) lines;
-	VEC(uint32_t) path;
+	struct buffer batch;  /* Locations on their way to the target. */
+	VEC(uint32_t) wanted; /* Nodes of the source, each after its parent. */
 };
 
 struct graft graft_from_profile(const struct profile *source, struct tree *target);
@@ -58,3 +58,5 @@ void graft_drop(struct graft *graft);
 uint32_t graft_location(struct graft *graft, uint32_t id);
 uint32_t graft_stack(struct graft *graft, uint32_t id);
 uint32_t graft_node(struct graft *graft, uint32_t id);
+/* The next graft_node() copies this one too. Many at once are faster than one at a time. */
+void graft_want_node(struct graft *graft, uint32_t id);

@@ -30,7 +30,8 @@ FUZZ(data, size)
 {
 	struct cursor in = cursor_over(data, size);
 	CLEANUP(buffer_drop) struct buffer unpacked = { 0 };
-	unpack_frame(in, &unpacked);
+	CLEANUP(unpacker_drop) struct unpacker unpacker = { 0 };
+	unpack_frame(&unpacker, in, &unpacked);
 	CLEANUP(profile_drop) struct profile *header = header_decode(next_blob(&in));
 	if (!header)
 		return 0;
