@@ -46,6 +46,18 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 	va_end(args);
 }
 
+void buffer_append_number(struct buffer *buffer, int64_t number)
+{
+	char digits[24], *at = digits + sizeof(digits);
+	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	do
+		*--at = (char)('0' + rest % 10);
+	while (rest /= 10);
+	if (number < 0)
+		*--at = '-';
+	buffer_append(buffer, at, digits + sizeof(digits) - at);
+}
+
 void buffer_shrink(struct buffer *buffer)
 {
 	buffer->cap = buffer->len + 1;

@@ -11,9 +11,10 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define WITH_GZIP_HEADER 16
+#define MIN_WINDOW_BITS 11
 #define STEP (64 * KIB)
-#define PIECE (2 * MIB)
+#define PIECE MIB
 
 static void *allocate(void *context, unsigned count, unsigned size)
 {
@@ -45,14 +46,27 @@ struct gzip_writer *gzip_writer_new(struct buffer *out)
 {
 	struct gzip_writer *writer = NEW(struct gzip_writer);
 	*writer = (struct gzip_writer){ { .zalloc = allocate }, out };
-	deflateInit2(&writer->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
-		     Z_DEFAULT_STRATEGY);
 	return writer;
+}
+
+/* Setting up the largest tables takes longer than compressing a small profile. */
+static void start_stream(z_stream *stream, size_t len)
+{
+	int bits = MIN_WINDOW_BITS;
+	while (bits < MAX_WBITS && len > 1U << (bits - 1))
+		bits++;
+	deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, bits + WITH_GZIP_HEADER, MIN(bits - 7, 7),
+		     Z_DEFAULT_STRATEGY);
+	/* Level 1, but with one candidate for each match. In a profile the nearest is as good as
+	 * any. */
+	deflateTune(stream, 4, 4, 8, 1);
 }
 
 static void compress_bytes(struct gzip_writer *writer, const void *bytes, size_t len, int flush)
 {
 	z_stream *stream = &writer->stream;
+	if (!stream->state)
+		start_stream(stream, len);
 	stream->next_in = bytes;
 	for (int status = Z_OK; status == Z_OK;) {
 		refill(stream, (const Bytef *)bytes + len, writer->out);
@@ -106,7 +120,7 @@ void gzip_compress(const void *bytes, size_t len, struct buffer *out)
 int gzip_expand(const void *bytes, size_t len, size_t limit, struct buffer *out)
 {
 	z_stream stream = { .next_in = bytes, .zalloc = allocate };
-	inflateInit2(&stream, GZIP_WINDOW_BITS);
+	inflateInit2(&stream, MAX_WBITS + WITH_GZIP_HEADER);
 	size_t start = out->len;
 	int status = Z_OK;
 	while (status == Z_OK && out->len - start <= limit) {

@@ -14,19 +14,31 @@ static inline void protobuf_append(struct buffer *out, const ProtobufCMessage *m
 	buffer_truncate(out, out->len + len);
 }
 
+#define MAX_VARINT_SIZE 10
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *protobuf_put_varint(uint8_t *at, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*at++ = number | 0x80;
+	*at++ = number;
+	return at;
+}
+
+/* The start of field @number, which @len bytes follow. */
+static inline uint8_t *protobuf_put_prefix(uint8_t *at, unsigned number, size_t len)
+{
+	at = protobuf_put_varint(at, number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+	return protobuf_put_varint(at, len);
+}
+
 /* Appends @message as field @number of the message that @out holds. */
 static inline void protobuf_append_field(struct buffer *out, unsigned number,
 					 const ProtobufCMessage *message)
 {
-	const uint64_t prefix[] = { number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
-				    protobuf_c_message_get_packed_size(message) };
-	uint8_t *start = (uint8_t *)buffer_reserve(out, 20 + prefix[1]), *at = start;
-	for (size_t i = 0; i < ARRAY_LEN(prefix); i++) {
-		uint64_t rest = prefix[i];
-		for (; rest >= 0x80; rest >>= 7)
-			*at++ = rest | 0x80;
-		*at++ = rest;
-	}
+	size_t len = protobuf_c_message_get_packed_size(message);
+	uint8_t *start = (uint8_t *)buffer_reserve(out, 2 * MAX_VARINT_SIZE + len);
+	uint8_t *at = protobuf_put_prefix(start, number, len);
 	at += protobuf_c_message_pack(message, at);
 	buffer_truncate(out, out->len + (at - start));
 }

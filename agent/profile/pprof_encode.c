@@ -7,6 +7,7 @@
 #include "base/gzip.h"
 #include "base/protobuf.h"
 #include "base/text.h"
+#include "profile/pprof_samples.h"
 
 /* What the locations of a mapping turned out to have. */
 struct detail {
@@ -49,38 +50,6 @@ static Pprof__ValueType wire_value_type(struct value_type type)
 	wire.type = type.type;
 	wire.unit = type.unit;
 	return wire;
-}
-
-static void encode_samples(const struct profile *profile, struct gzip_writer *gzip,
-			   struct buffer *out)
-{
-	CLEANUP(vec_drop) VEC(uint64_t) ids = { 0 };
-	CLEANUP(vec_drop) VEC(Pprof__Label) labels = { 0 };
-	CLEANUP(vec_drop) VEC(Pprof__Label *) pointers = { 0 };
-	for (uint32_t id = 0; id < profile_nr_samples(profile); id++) {
-		struct sample sample = profile_sample(profile, id);
-		Pprof__Sample wire = PPROF__SAMPLE__INIT;
-		const uint32_t *stack = profile_stack(profile, sample.stack, &wire.n_location_id);
-		wire.location_id = vec_reserve(&ids, wire.n_location_id);
-		for (size_t i = 0; i < wire.n_location_id; i++)
-			wire.location_id[i] = stack[i] + 1;
-
-		const struct label *set =
-			profile_label_set(profile, sample.label_set, &wire.n_label);
-		vec_reserve(&labels, wire.n_label);
-		wire.label = vec_reserve(&pointers, wire.n_label);
-		for (size_t i = 0; i < wire.n_label; i++) {
-			wire.label[i] = &labels.items[i];
-			pprof__label__init(wire.label[i]);
-			wire.label[i]->key = set[i].key;
-			wire.label[i]->str = set[i].value;
-		}
-		wire.n_value = profile->nr_types;
-		wire.value = (int64_t *)profile_values(profile, id);
-		protobuf_append_field(out, PPROF_SAMPLE, &wire.base);
-		if (gzip)
-			gzip_writer_offer(gzip, out);
-	}
 }
 
 static void note_detail(const struct profile *profile, const struct location *location,
@@ -190,7 +159,7 @@ static void encode(const struct profile *profile, struct gzip_writer *gzip, stru
 	}
 	CLEANUP(memory_drop)
 	struct detail *details = must_calloc(intern_count(&profile->mappings), sizeof(*details));
-	encode_samples(profile, gzip, out);
+	pprof_encode_samples(profile, gzip, out);
 	uint32_t main_mapping = find_main_mapping(profile);
 	encode_locations(profile, main_mapping, details, out);
 	encode_mappings(profile, main_mapping, details, out);

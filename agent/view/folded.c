@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -10,35 +9,58 @@ struct folded_line {
 	int64_t values[2];
 };
 
+/* Each location's text is made once. */
+struct folder {
+	const struct profile *profile;
+	struct buffer texts;
+	struct text_place {
+		size_t start, len; /* Zeros until it is made. */
+	} *places;
+};
+
 /* A semicolon or a line break in a name would read as structure. */
-static void append_frame(struct buffer *line, const char *name, bool is_kernel)
+static void append_name(struct buffer *out, const char *name)
 {
-	if (line->len)
-		buffer_append_text(line, ";");
 	size_t room = 4 * strlen(name) + 5;
-	char *printed = text_printable(buffer_reserve(line, room), room, name);
+	char *printed = text_printable(buffer_reserve(out, room), room, name);
 	for (char *semicolon = printed; (semicolon = strchr(semicolon, ';'));)
 		*semicolon = ':';
-	buffer_truncate(line, line->len + strlen(printed));
-	if (is_kernel)
-		buffer_append_text(line, "_[k]");
+	buffer_truncate(out, out->len + strlen(printed));
 }
 
-static void fold_sample(const struct profile *profile, struct sample sample, struct buffer *line)
+/* With a semicolon before each frame. */
+static struct text_place fold_location(struct folder *folder, uint32_t id)
+{
+	const struct profile *profile = folder->profile;
+	const struct location *location = profile_location(profile, id);
+	struct buffer *texts = &folder->texts;
+	size_t start = texts->len;
+	for (size_t i = location->nr_lines; i--;) {
+		uint32_t name = profile_function(profile, location->lines[i].function)->name;
+		buffer_append_text(texts, ";");
+		append_name(texts, profile_string(profile, name));
+		if (profile_is_kernel(profile, location))
+			buffer_append_text(texts, "_[k]");
+	}
+	return (struct text_place){ start, texts->len - start };
+}
+
+/* Returns the stack's text, which lies in @line. */
+static const char *fold_sample(struct folder *folder, struct sample sample, struct buffer *line)
 {
 	buffer_truncate(line, 0);
-	append_frame(line, profile_label(profile, sample.label_set, LABEL_COMM), false);
+	append_name(line, profile_label(folder->profile, sample.label_set, LABEL_COMM));
 	size_t len;
-	const uint32_t *stack = profile_stack(profile, sample.stack, &len);
+	const uint32_t *stack = profile_stack(folder->profile, sample.stack, &len);
 	while (len--) {
-		const struct location *location = profile_location(profile, stack[len]);
-		for (size_t i = location->nr_lines; i--;) {
-			uint32_t name =
-				profile_function(profile, location->lines[i].function)->name;
-			append_frame(line, profile_string(profile, name),
-				     profile_is_kernel(profile, location));
-		}
+		struct text_place *place = &folder->places[stack[len]];
+		if (!place->len)
+			*place = fold_location(folder, stack[len]);
+		if (place->len)
+			buffer_append(line, folder->texts.data + place->start, place->len);
 	}
+	const char *text = line->data + strspn(line->data, ";");
+	return *text ? text : "[unknown]";
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -63,16 +85,20 @@ static void fold(const struct profile *const *profiles, size_t nr_profiles,
 	for (size_t column = 0; column < nr_profiles; column++) {
 		const struct profile *profile = profiles[column];
 		unsigned type = folded_type(profile, options);
+		struct folder folder = { profile };
+		folder.places =
+			must_calloc(intern_count(&profile->locations), sizeof(*folder.places));
 		for (uint32_t sample = 0; sample < profile_nr_samples(profile); sample++) {
-			fold_sample(profile, profile_sample(profile, sample), &line);
-			if (!line.len)
-				buffer_append_text(&line, "[unknown]");
-			uint32_t id = intern_add(&texts, line.data, line.len);
+			const char *text =
+				fold_sample(&folder, profile_sample(profile, sample), &line);
+			uint32_t id = intern_add(&texts, text, strlen(text));
 			while (lines.len <= id)
 				vec_push(&lines, { 0 });
 			int64_t *sum = &lines.items[id].values[column];
 			*sum = saturating_sum(*sum, profile_values(profile, sample)[type]);
 		}
+		buffer_drop(&folder.texts);
+		free(folder.places);
 	}
 	for (uint32_t id = 0; id < lines.len; id++)
 		lines.items[id].text = intern_bytes(&texts, id);
@@ -81,8 +107,10 @@ static void fold(const struct profile *const *profiles, size_t nr_profiles,
 		if (!folded->values[0] && !folded->values[1])
 			continue;
 		buffer_append_text(out, folded->text);
-		for (size_t column = 0; column < nr_profiles; column++)
-			buffer_format(out, " %" PRId64, folded->values[column]);
+		for (size_t column = 0; column < nr_profiles; column++) {
+			buffer_append_text(out, " ");
+			buffer_append_number(out, folded->values[column]);
+		}
 		buffer_append_text(out, "\n");
 	}
 }

@@ -47,7 +47,7 @@ static void append_stack(struct speedscope_writer *writer, struct sample sample,
 	if (*comm) {
 		uint32_t *known = &writer->processes[sample.label_set];
 		*known = *known ?: 1 + add_frame(writer->frames, comm, "", "process");
-		buffer_format(out, "%" PRIu32, *known - 1);
+		buffer_append_number(out, *known - 1);
 		separator = ",";
 	}
 	size_t len;
@@ -55,10 +55,12 @@ static void append_stack(struct speedscope_writer *writer, struct sample sample,
 	while (len--) {
 		const struct location *location = profile_location(profile, stack[len]);
 		bool is_kernel = profile_is_kernel(profile, location);
-		for (size_t i = location->nr_lines; i--; separator = ",")
-			buffer_format(
-				out, "%s%" PRIu32, separator,
+		for (size_t i = location->nr_lines; i--; separator = ",") {
+			buffer_append_text(out, separator);
+			buffer_append_number(
+				out,
 				function_frame(writer, location->lines[i].function, is_kernel));
+		}
 	}
 	buffer_append_text(out, "]");
 }
@@ -91,7 +93,8 @@ static void append_profile(const struct profile *profile, const char *side, stru
 			continue;
 		buffer_append_text(out, total ? ",\n" : "\n");
 		append_stack(&writer, profile_sample(profile, id), out);
-		buffer_format(&weights, "%s%" PRId64, total ? "," : "", value);
+		buffer_append_text(&weights, total ? "," : "");
+		buffer_append_number(&weights, value);
 		total = saturating_sum(total, value);
 	}
 	buffer_format(

@@ -47,18 +47,10 @@ static void append_text(struct buffer *out, const char *before, const char *text
 	append_text_part(out, text, strlen(text));
 }
 
-/* There are millions of these, and printf takes ten times as long. */
 static void append_whole(struct buffer *out, int64_t number)
 {
-	char digits[24], *at = digits + sizeof(digits);
-	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-	*--at = ',';
-	do
-		*--at = (char)('0' + rest % 10);
-	while (rest /= 10);
-	if (number < 0)
-		*--at = '-';
-	buffer_append(out, at, digits + sizeof(digits) - at);
+	buffer_append_number(out, number);
+	buffer_append(out, ",", 1);
 }
 
 static void append_real(struct buffer *out, double number)

@@ -9,6 +9,7 @@
 #include "base/gzip.h"
 #include "base/hashmap.h"
 #include "base/intern.h"
+#include "base/pairs.h"
 #include "base/root.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -106,6 +107,49 @@ TEST(intern_numbers_each_string_once)
 		CLEANUP(memory_drop) char *text = must_format("%u", i % 1000);
 		assert_int_equal(intern_add(&table, text, strlen(text)), i % 1000);
 		assert_string_equal(intern_bytes(&table, i % 1000), text);
+	}
+}
+
+TEST(a_batch_is_numbered_like_its_keys_one_by_one)
+{
+	CLEANUP(intern_drop) struct intern batched = { 0 }, single = { 0 };
+	unsigned short seed[3] = { 1 };
+	for (int round = 0; round < 500; round++) {
+		char bytes[INTERN_BATCH * 12];
+		size_t lens[INTERN_BATCH] = { 0 }, count = nrand48(seed) % (INTERN_BATCH + 1);
+		uint32_t ids[INTERN_BATCH];
+		for (size_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = (char)(nrand48(seed) % 2);
+		for (size_t i = 0; i < count; i++)
+			lens[i] = nrand48(seed) % 13;
+		intern_add_batch(&batched, bytes, lens, count, ids);
+		for (size_t i = 0, at = 0; i < count; at += lens[i++])
+			assert_int_equal(ids[i], intern_add(&single, bytes + at, lens[i]));
+	}
+}
+
+TEST(pairs_keep_their_numbers_when_their_slots_are_forgotten)
+{
+	CLEANUP(pairs_drop) struct pairs pairs = { 0 };
+	for (int round = 0; round < 2; round++) {
+		for (uint32_t i = 0; i < 100000; i++)
+			assert_int_equal(pairs_add(&pairs, i % 300, i / 300), i);
+		pairs_forget_slots(&pairs);
+	}
+}
+
+TEST(gzip_gives_back_inputs_of_every_size)
+{
+	CLEANUP(buffer_drop) struct buffer text = { 0 };
+	for (int64_t number = 0; text.len < MIB; number++)
+		buffer_append_number(&text, number * number - 500);
+	assert_memory_equal(text.data, "-500-499-496", 12);
+	for (size_t len = 0; len < text.len; len = 2 * len + 1) {
+		CLEANUP(buffer_drop) struct buffer packed = { 0 }, plain = { 0 };
+		gzip_compress(text.data, len, &packed);
+		assert_int_equal(gzip_expand(packed.data, packed.len, MIB, &plain), 0);
+		assert_int_equal(plain.len, len);
+		assert_memory_equal(plain.data, text.data, len);
 	}
 }
 
