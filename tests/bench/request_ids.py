@@ -2,7 +2,8 @@
 """The agent's memory, CPU and totals while every sample has a request id of its own.
 
 The same server is profiled with `--request-labels none` and with its ids and a label of unbounded
-values. The agent keeps a history, so what it stores counts too.
+values. The agent keeps a history, so what it stores counts too. Memory is the whole of it: the
+agent, its children, and its maps and rings in the kernel.
 """
 
 import argparse
@@ -10,11 +11,17 @@ import json
 import os
 import re
 import signal
+import socket
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from host import Cgroup
+from meter import Meter
+
+MB = 1e6
 ROOT = Path(__file__).resolve().parents[2]
 WICK = os.environ.get("WICK", str(ROOT / "build/wick"))
 SOURCES = ROOT / "tests/workloads/requests"
@@ -25,14 +32,13 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def watch_memory(pid: int, seconds: float) -> float:
-    """The most megabytes of its own. Mapped rings, which are fixed, would count twice in all."""
-    peak, until = 0, time.monotonic() + seconds
+def watch_memory(meter: Meter, seconds: float) -> float:
+    """The mean bytes in use over the second half, by when windows come and go."""
+    polls, until = [], time.monotonic() + seconds
     while time.monotonic() < until:
-        status = Path(f"/proc/{pid}/status").read_text()
-        peak = max(peak, int(re.findall(r"RssAnon:\s+(\d+)", status)[0]))
-        time.sleep(0.01)
-    return peak / 1024
+        polls.append(meter.poll())
+        time.sleep(0.1)
+    return statistics.mean(polls[len(polls) // 2 :])
 
 
 def read_history(data: Path) -> tuple[float, int]:
@@ -45,20 +51,26 @@ def read_history(data: Path) -> tuple[float, int]:
     return table["total"] / 1e9, len(set(re.findall(r"span_id=([0-9a-f]+)", folded)))
 
 
-def measure(program: Path, labels: str, frequency: int, seconds: float) -> None:
+def measure(program: Path, labels: str, frequency: int, seconds: float, more: list[str]) -> None:
     data = program.parent / f"{labels}-{frequency}"
     server = subprocess.Popen([program, "100000", "flood"])
-    flags = f"--pid {server.pid} -F {frequency} --request-labels {labels} --listen off".split()
+    flags = f"--pid {server.pid} -F {frequency} --request-labels {labels}".split()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        flags += ["--listen", f"127.0.0.1:{free.getsockname()[1]}"]
     try:
         time.sleep(0.2)
         server.send_signal(signal.SIGSTOP)
-        command = [WICK, "agent", "--data-dir", str(data), *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as agent:
+        command = [WICK, "agent", "--data-dir", str(data), *flags, *more]
+        with (
+            Cgroup("agent") as cgroup,
+            subprocess.Popen(cgroup.wrap(command), stderr=subprocess.PIPE, text=True) as agent,
+        ):
             assert agent.stderr
             next(line for line in agent.stderr if "sampling at" in line)
+            meter = Meter(cgroup)
             server_before, agent_before = cpu_seconds(server.pid), cpu_seconds(agent.pid)
             server.send_signal(signal.SIGCONT)
-            peak = watch_memory(agent.pid, seconds)
+            steady = watch_memory(meter, seconds)
             server.send_signal(signal.SIGSTOP)
             cost = cpu_seconds(agent.pid) - agent_before
             agent.terminate()
@@ -69,7 +81,8 @@ def measure(program: Path, labels: str, frequency: int, seconds: float) -> None:
         server.wait()
     profiled, ids = read_history(data)
     print(
-        f"{frequency:5} {labels:7} {ids * 60 / seconds:13.0f} {peak:8.1f}"
+        f"{frequency:5} {labels:7} {ids * 60 / seconds:13.0f}"
+        f" {steady / MB:10.1f} {meter.peak_bytes / MB:8.1f}"
         f" {100 * cost / seconds:11.2f} {100 * profiled / used:15.1f}",
         flush=True,
     )
@@ -79,16 +92,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=35)
     parser.add_argument("--frequencies", type=int, nargs="+", default=[19, 999])
+    parser.add_argument("--labels", nargs="+", default=["none", "user"])
+    parser.add_argument("flags", nargs="*", help="for the agent, after --")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "server"
         sources = [str(SOURCES / "server.c"), str(SOURCES / "variable.c")]
         flags = ["-O2", "-D_GNU_SOURCE", "-pthread", "-rdynamic"]
         subprocess.run(["cc", *flags, "-o", str(program), *sources], check=True)
-        print("   Hz labels   ids a minute  heap MB  % of a CPU  % of true time")
+        print("   Hz labels   ids a minute  steady MB  peak MB  % of a CPU  % of true time")
         for frequency in options.frequencies:
-            for labels in ("none", "user"):
-                measure(program, labels, frequency, options.seconds)
+            for labels in options.labels:
+                measure(program, labels, frequency, options.seconds, options.flags)
 
 
 if __name__ == "__main__":
