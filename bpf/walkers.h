@@ -95,6 +95,12 @@ GLOBAL_FUNCTION int find_hot_rule(walk_slot index, __u64 code_address)
 	return cell && cell->header.id == id;
 }
 
+/* A code address always has the same rule, so the cache never needs clearing. */
+INLINE_FUNCTION struct cached_rule *cached_rule_for(struct slot *slot, __u64 code_address)
+{
+	return &slot->rules[code_address * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+}
+
 INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 address)
 {
 	struct slot *slot = slot_of(walk);
@@ -107,10 +113,8 @@ INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 add
 		walk->code_page = 0;
 		return WALK_GOES_ON;
 	}
-	/* A code address always has the same rule, so the cache never needs clearing. */
 	__u64 code_address = mapping->code_address + (address - mapping->start);
-	struct cached_rule *cached =
-		&slot->rules[code_address * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	struct cached_rule *cached = cached_rule_for(slot, code_address);
 	if (cached->code_address == code_address) {
 		walk->rule = cached->rule;
 	} else if (find_hot_rule(index, code_address)) {
@@ -123,5 +127,6 @@ INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 add
 	return WALK_GOES_ON;
 }
 
+#include "bpf/plain_frames.h"
 #include "bpf/runtime_memory.h"
 #include "bpf/unwind/driver.h"

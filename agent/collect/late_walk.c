@@ -68,6 +68,10 @@ static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
 	return end == WALK_UNSUPPORTED ? WALK_GOES_ON : (int)end;
 }
 
+static void walk_plain_frames(walk_slot slot)
+{
+}
+
 #define WALK_HAS_RUNTIME(kind) true
 #define WALK_CAN_SEND false
 #define WALK_IS_LATE true

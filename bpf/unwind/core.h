@@ -10,6 +10,7 @@
  *   walk_read(slot, walk, at, &word)  a word of the stack
  *   walk_peek(walk, at, &word)        a word of any other memory
  *   walk_find_rule(slot, walk, at)    sets walk->rule and walk->code_page, or says why it cannot
+ *   walk_plain_frames(slot)           may take some steps by a quicker way
  */
 #pragma once
 #include <stdbool.h>
@@ -52,6 +53,11 @@ WALK_INLINE bool push_runtime_frame(struct walk *walk, struct frame frame)
 WALK_INLINE void note_anonymous_code(struct walk *walk)
 {
 	walk->hash = hash_mix(walk->hash, walk->time_slice);
+}
+
+WALK_INLINE __s64 saved_distance(__s16 saved)
+{
+	return saved & ~SAVED_HOW_MASK;
 }
 
 WALK_INLINE void set_register(struct walk_state *state, __u32 number, __u64 value)

@@ -16,6 +16,7 @@ WALK_FUNCTION int walk_step(walk_slot slot)
 	struct walk *walk = walk_of(slot);
 	if (!walk)
 		return WALK_BAD_READ;
+	walk_plain_frames(slot);
 	__u32 kind = walk->state.next_kind;
 	if (kind == FRAME_NATIVE && runtime_claims(slot, walk))
 		kind = FRAME_RUNTIME;

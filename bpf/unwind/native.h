@@ -10,11 +10,6 @@ struct frame_bases {
 	__u64 cfa, cfa_register;
 };
 
-WALK_INLINE __s64 saved_distance(__s16 saved)
-{
-	return saved & ~SAVED_HOW_MASK;
-}
-
 /* The general case of restore_register(). */
 WALK_FUNCTION int restore_rare(walk_slot slot, __u32 number, __s32 saved, __u64 cfa_register)
 {
