@@ -43,7 +43,9 @@ def go_top(path, *flags):
     everything = ["-nodefraction=0", "-nodecount=0", "-symbolize=none"]
     result = run("go", "tool", "pprof", "-top", *everything, *flags, path)
     assert result.returncode == 0, result.stderr
-    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (\S+)", result.stdout, re.M)
+    # The name of a generic function may have spaces.
+    row = r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.+?)(?: \((?:partial-)?inline\))?$"
+    rows = re.findall(row, result.stdout, re.M)
     return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
 
 

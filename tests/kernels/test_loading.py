@@ -102,7 +102,7 @@ def test_locked_memory_limit_is_named_where_it_counts(guest):
         if guest.kernel.version == "5.10":
             assert "LimitMEMLOCK" in refusal(guest, prefix)
         else:
-            guest.run(f"{prefix} wick record -d 1s -o /tmp/limited.folded")
+            guest.run(f"{prefix} wick record -o /tmp/limited.folded -- chains leaf 500")
 
 
 def test_missing_capabilities_for_naming_are_limits(guest):

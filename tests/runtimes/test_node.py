@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, burn
+from harness import WORKLOADS, burn, cpu_seconds, wait_until
 from pprof import Samples
 
 from .nodes import MODULE, UNKNOWN, compile_command, shares_by_node, shares_by_wick
@@ -37,8 +37,11 @@ def profile_of(spawn, start_record):
         process = spawn(node, *command, stdout=subprocess.PIPE, **options)
         assert process.stdout.readline() == "warm\n"
         burn(process.pid, seconds / 3)
-        recording = start_record("-p", process.pid, *flags)
-        burn(process.pid, seconds)
+        recording = start_record("--log-level", "debug", "-p", process.pid, *flags)
+        before = cpu_seconds(process.pid)
+        wait_until(lambda: "javascript frames" in recording.log.read_text(), "V8 to be read")
+        # Samples from before that may lack names, so they must be few however late it came.
+        burn(process.pid, max(seconds, min(15 * (cpu_seconds(process.pid) - before), 2)))
         profile = recording.stop()
         process.kill()
         return profile

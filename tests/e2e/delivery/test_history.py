@@ -193,7 +193,8 @@ def test_a_damaged_file_is_set_aside(make_agent):
 
 def test_a_file_that_is_cut_short_keeps_its_earlier_windows(make_agent, tmp_path):
     agent = make_agent()
-    first = datetime.now(UTC) - timedelta(hours=2)
+    # Blocks end on the hour, and what the last pages hold must not depend on the time of day.
+    first = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=2)
     stacks = [[(f"main;f{n * 997 + i}", {"old": "yes"}, 1) for i in range(100)] for n in range(60)]
     files = [
         write_pprof(tmp_path / f"{n}.pb.gz", first + timedelta(minutes=2 * n), samples)
