@@ -11,7 +11,7 @@
 #define AT(member) offsetof(struct view_settings, member)
 #define WHOLE_STRUCT 0
 
-int flag_set_regex(const struct flag *flag, const char *text, void *field)
+static int flag_set_regex(const struct flag *flag, const char *text, void *field)
 {
 	regex_t **pattern = field;
 	if (*pattern)
@@ -33,7 +33,7 @@ int flag_set_regex(const struct flag *flag, const char *text, void *field)
 	return 0;
 }
 
-void view_regex_free(const regex_t *pattern)
+static void view_regex_free(const regex_t *pattern)
 {
 	if (pattern)
 		regfree((regex_t *)pattern);

@@ -43,7 +43,4 @@ int view_show_diff(struct view_settings *settings, struct profile *profiles[2],
 		   const char *sources[2], int (*judge)(void *context, const struct diff *shares),
 		   void *context);
 
-/* For a regex_t *, which view_regex_free() releases. */
-int flag_set_regex(const struct flag *flag, const char *text, void *field);
-void view_regex_free(const regex_t *pattern);
 int flag_set_sort(const struct flag *flag, const char *text, void *field); /* enum sort_order */

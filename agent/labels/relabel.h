@@ -15,9 +15,6 @@ struct relabel_config {
 	uint64_t modulus;
 };
 
-/* Ends with NULL. */
-extern const char *const relabel_action_names[];
-
 struct relabel_rules;
 
 /*

@@ -9,7 +9,7 @@
 #define DEFAULT_REPLACEMENT "$1"
 #define MAX_RULES 1000
 
-const char *const relabel_action_names[] = {
+static const char *const relabel_action_names[] = {
 	"replace",  "keep",	 "drop",      "keepequal", "dropequal", "hashmod",
 	"labelmap", "labeldrop", "labelkeep", "lowercase", "uppercase", NULL,
 };

@@ -23,18 +23,35 @@ static void build(const struct build_case *c, struct sample_file *ret)
 	sample_file_build(ret, "%s go build %s -o out m.go", c->setup, c->flags);
 }
 
+static bool find_function(const struct pclntab *table, uint64_t address, struct go_function *ret)
+{
+	for (uint32_t i = 0; i < table->nr_functions; i++)
+		if (pclntab_function(table, i, ret) && address >= ret->start && address < ret->end)
+			return true;
+	return false;
+}
+
+static int32_t first_value(const struct pclntab *table, const struct go_function *function,
+			   uint32_t values)
+{
+	struct go_values range = pclntab_values(table, function, values);
+	assert_true(go_values_next(&range));
+	assert_int_equal(range.start, function->start);
+	return range.value;
+}
+
 static void check_main(const struct sample_file *file, uint64_t address, uint64_t funcdata)
 {
 	struct pclntab table;
 	struct go_function function;
 	assert_true(pclntab_open(file->image.elf, &table));
 	assert_int_equal(table.funcdata_start, funcdata);
-	assert_true(pclntab_find(&table, address + 4, &function));
+	assert_true(find_function(&table, address + 4, &function));
 	assert_string_equal(function.name, "main.main");
 	assert_int_equal(function.start, address);
 	assert_int_equal(function.start_line, table.has_start_lines ? 4 : 0);
-	assert_int_equal(pclntab_value_at(&table, &function, function.line_table, address), 4);
-	int32_t number = pclntab_value_at(&table, &function, function.file_table, address);
+	assert_int_equal(first_value(&table, &function, function.line_table), 4);
+	int32_t number = first_value(&table, &function, function.file_table);
 	assert_string_equal(strrchr(pclntab_file(&table, &function, number), '/'), "/m.go");
 
 	/* The first inline record names twice(), in its second word or, before Go 1.20, its fourth.
@@ -43,7 +60,7 @@ static void check_main(const struct sample_file *file, uint64_t address, uint64_
 	struct cursor record = pclntab_funcdata(&table, &function, GO_FUNCDATA_INLINE_TREE);
 	cursor_take(&record, table.has_start_lines ? 4 : 12);
 	assert_string_equal(pclntab_name(&table, cursor_u32(&record)), "main.twice");
-	assert_false(pclntab_find(&table, table.text_start - 1, &function));
+	assert_false(find_function(&table, table.text_start - 1, &function));
 }
 
 TEST_EACH(reads_a_go_binary, const struct build_case *c, builds)

@@ -243,19 +243,6 @@ bool pclntab_function(const struct pclntab *table, uint32_t index, struct go_fun
 	return !record.failed && start == ret->start && ret->start <= ret->end;
 }
 
-bool pclntab_find(const struct pclntab *table, uint64_t address, struct go_function *ret)
-{
-	uint32_t low = 0, high = table->nr_functions;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (function_start(table, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && pclntab_function(table, low - 1, ret) && address < ret->end;
-}
-
 uint32_t pclntab_pcdata(const struct go_function *function, unsigned index)
 {
 	uint32_t values = word_at(function->pcdata, index);
@@ -298,14 +285,4 @@ bool go_values_next(struct go_values *values)
 	values->start = values->end;
 	values->end += MIN(size, values->limit - values->end);
 	return true;
-}
-
-int32_t pclntab_value_at(const struct pclntab *table, const struct go_function *function,
-			 uint32_t values, uint64_t address)
-{
-	struct go_values range = pclntab_values(table, function, values);
-	while (go_values_next(&range))
-		if (address < range.end)
-			return range.value;
-	return -1;
 }

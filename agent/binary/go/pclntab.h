@@ -42,9 +42,8 @@ struct go_function {
 /* False if @elf holds no table that can be read. There is nothing to release. */
 bool pclntab_open(Elf *elf, struct pclntab *ret);
 
-/* Functions ascend with @index, unless the table is damaged. Both give false for a damaged one. */
+/* Functions ascend with @index, unless the table is damaged. False for a damaged one. */
 bool pclntab_function(const struct pclntab *table, uint32_t index, struct go_function *ret);
-bool pclntab_find(const struct pclntab *table, uint64_t address, struct go_function *ret);
 
 /* Both are empty when unknown. @number is a value of the function's file table. */
 const char *pclntab_name(const struct pclntab *table, uint32_t offset);
@@ -70,6 +69,3 @@ struct go_values pclntab_values(const struct pclntab *table, const struct go_fun
 				uint32_t values);
 /* Every step moves forward, and none leaves the function. */
 bool go_values_next(struct go_values *values);
-/* The value at one address; -1 if there is none. */
-int32_t pclntab_value_at(const struct pclntab *table, const struct go_function *function,
-			 uint32_t values, uint64_t address);

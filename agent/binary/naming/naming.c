@@ -10,7 +10,7 @@
 #define SEARCH_PERIOD (5 * MINUTE) /* A debug package may be installed at any time. */
 #define FIRST_REST (10 * SECOND)
 
-struct findings findings_copy(const struct findings *findings)
+static struct findings findings_copy(const struct findings *findings)
 {
 	struct findings copy = *findings;
 	cached_index_share(copy.debug);

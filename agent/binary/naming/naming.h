@@ -38,5 +38,4 @@ void naming_search_again(struct binary *binary);
 /* Where rows would have @offset. False if it is not code that they can cover. */
 bool place_of(const struct index *index, uint64_t offset, uint32_t *ret);
 
-struct findings findings_copy(const struct findings *findings);
 void findings_drop(struct findings *findings);

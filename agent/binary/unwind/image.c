@@ -42,7 +42,7 @@ bool image_open(Elf *elf, struct image *ret)
 	return true;
 }
 
-const struct image_segment *image_segment_at(const struct image *image, uint64_t address)
+static const struct image_segment *image_segment_at(const struct image *image, uint64_t address)
 {
 	for (size_t i = 0; i < image->nr_segments; i++)
 		if (address - image->segments[i].address < image->segments[i].size)

@@ -29,7 +29,6 @@ struct image {
 /* Borrows from @elf, which is best mapped (ELF_C_READ_MMAP). False unless little-endian ELF. */
 bool image_open(Elf *elf, struct image *ret);
 
-const struct image_segment *image_segment_at(const struct image *image, uint64_t address);
 /* From @address to the end of its segment; a failed cursor if the file has no such byte. */
 struct cursor image_at(const struct image *image, uint64_t address);
 /* False unless @size bytes at @address are all code within the file's first 4 GiB. */

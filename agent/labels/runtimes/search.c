@@ -18,7 +18,7 @@ static bool succeeded(struct search *search, int result)
 	return result >= 0;
 }
 
-bool search_read(struct search *search, const char *path, struct buffer *out)
+static bool search_read(struct search *search, const char *path, struct buffer *out)
 {
 	CLEANUP(fd_drop) int fd = root_open_file(search->root_fd, path);
 	return succeeded(search, fd < 0 ? fd : file_read_fd(fd, MAX_FILE_SIZE, out));

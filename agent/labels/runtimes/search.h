@@ -16,7 +16,6 @@ struct search {
 };
 
 /* Each of these takes a path on the host, and returns NULL or false where it fails. */
-bool search_read(struct search *search, const char *path, struct buffer *out);
 PRINTF_LIKE(2) json_t *search_json(struct search *search, const char *format, ...);
 DIR *search_folder(struct search *search, const char *path);
 
