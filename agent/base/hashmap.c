@@ -88,12 +88,22 @@ void hashmap_drop(struct hashmap *map)
 	*map = (struct hashmap){ .key_size = map->key_size };
 }
 
-void *hashmap_next(const struct hashmap *map, size_t *position)
+/* Backwards from an empty slot, so that a removal moves only entries that have had their turn. */
+struct hashmap_cursor hashmap_begin(const struct hashmap *map)
 {
-	while (*position < map->cap) {
-		void *value = map->values[(*position)++];
-		if (value)
-			return value;
+	struct hashmap_cursor cursor = { 0, map->len ? map->cap : 0 };
+	while (map->len && map->values[cursor.slot])
+		cursor.slot++;
+	return cursor;
+}
+
+void *hashmap_next(const struct hashmap *map, struct hashmap_cursor *cursor)
+{
+	while (cursor->nr_left) {
+		cursor->nr_left--;
+		cursor->slot = (cursor->slot - 1) & (map->cap - 1);
+		if (map->values[cursor->slot])
+			return map->values[cursor->slot];
 	}
 	return NULL;
 }

@@ -18,7 +18,13 @@ void *hashmap_remove(struct hashmap *map, const void *key);
 /* Frees the table, not the values. The map stays usable. */
 void hashmap_drop(struct hashmap *map);
 
-void *hashmap_next(const struct hashmap *map, size_t *position);
+struct hashmap_cursor {
+	size_t slot, nr_left;
+};
 
-/* Sets @value, an existing variable, to each value in turn. The body must not change the map. */
-#define HASHMAP_EACH(value, map) for (size_t at_ = 0; ((value) = hashmap_next(map, &at_));)
+struct hashmap_cursor hashmap_begin(const struct hashmap *map);
+void *hashmap_next(const struct hashmap *map, struct hashmap_cursor *cursor);
+
+/* Sets @value, an existing variable, to each value in turn. The body may remove only that one. */
+#define HASHMAP_EACH(value, map) \
+	for (struct hashmap_cursor at_ = hashmap_begin(map); ((value) = hashmap_next(map, &at_));)

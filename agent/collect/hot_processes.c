@@ -174,17 +174,14 @@ static bool must_go(const struct hot_processes *hot, const struct entry *entry, 
 void hot_processes_sync(struct hot_processes *hot)
 {
 	uint64_t now = clock_now_ns();
-	CLEANUP(vec_drop) VEC(struct process_id) leaving = { 0 };
 	struct entry *entry;
 	HASHMAP_EACH(entry, &hot->entries) {
-		if (must_go(hot, entry, now))
-			vec_push(&leaving, entry->process->id);
-		else
+		if (!must_go(hot, entry, now)) {
 			sync_entry(hot, entry);
-	}
-	VEC_EACH(id, &leaving) {
-		bpf_map_delete_elem(hot->layout->processes_fd, id);
-		entry_free(hashmap_remove(&hot->entries, id));
+			continue;
+		}
+		bpf_map_delete_elem(hot->layout->processes_fd, &entry->process->id);
+		entry_free(hashmap_remove(&hot->entries, &entry->process->id));
 	}
 	hot->wants_room = false;
 }

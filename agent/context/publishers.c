@@ -261,6 +261,14 @@ struct publisher_info publishers_info(const struct publishers *table, const stru
 	return publisher ? publisher->info : (struct publisher_info){ 0 };
 }
 
+static void forget(struct publishers *table, struct publisher *publisher)
+{
+	publisher->info = (struct publisher_info){ 0 };
+	tell_kernel(table, publisher);
+	hashmap_remove(&table->by_process, &publisher->process->id);
+	publisher_free(publisher);
+}
+
 void publishers_sync(struct publishers *table)
 {
 	uint64_t now = clock_now_ns();
@@ -269,7 +277,6 @@ void publishers_sync(struct publishers *table)
 	table->synced_ns = now;
 	bool wants_room = table->wants_room;
 	table->wants_room = false;
-	CLEANUP(vec_drop) VEC(struct publisher *) leaving = { 0 };
 	struct publisher *publisher;
 	HASHMAP_EACH(publisher, &table->by_process) {
 		/* One that has contexts stays, so that its first request after a lull has them. */
@@ -279,17 +286,11 @@ void publishers_sync(struct publishers *table)
 		if (publisher->look)
 			continue;
 		if (is_idle || process_has_gone(publisher->process)) {
-			vec_push(&leaving, publisher);
+			forget(table, publisher);
 			continue;
 		}
 		if (has_contexts(publisher) && !publisher->in_kernel)
 			tell_kernel(table, publisher);
 		look_if_due(table, publisher, now);
-	}
-	VEC_EACH(left, &leaving) {
-		(*left)->info = (struct publisher_info){ 0 };
-		tell_kernel(table, *left);
-		hashmap_remove(&table->by_process, &(*left)->process->id);
-		publisher_free(*left);
 	}
 }

@@ -125,17 +125,15 @@ void cgroups_forget_idle(struct cgroups *cgroups)
 	uint64_t now = clock_now_ns();
 	uint64_t idle_ns =
 		cgroups->by_id.len > MAX_CGROUPS / 2 ? IDLE_TIME_WHEN_CROWDED : IDLE_TIME;
-	CLEANUP(vec_drop) VEC(uint64_t) gone = { 0 };
 	struct sampled_cgroup *cgroup;
 	HASHMAP_EACH(cgroup, &cgroups->by_id) {
 		if (now - cgroup->seen_ns < idle_ns)
 			continue;
-		if (cgroup->forgotten)
-			vec_push(&gone, cgroup->id);
-		else
-			kernel_filter_forget(&cgroups->filter, cgroup->id);
+		if (cgroup->forgotten) {
+			cgroup_free(hashmap_remove(&cgroups->by_id, &cgroup->id));
+			continue;
+		}
+		kernel_filter_forget(&cgroups->filter, cgroup->id);
 		cgroup->forgotten = true;
 	}
-	VEC_EACH(id, &gone)
-		cgroup_free(hashmap_remove(&cgroups->by_id, id));
 }

@@ -29,13 +29,10 @@ uint64_t series_hash(const struct label_list *labels)
 
 static void sweep(struct series_cap *cap, uint64_t before_ns)
 {
-	CLEANUP(vec_drop) VEC(uint64_t) expired = { 0 };
 	const struct seen_series *series;
 	HASHMAP_EACH(series, &cap->seen)
 		if (series->seen_ns < before_ns)
-			vec_push(&expired, series->hash);
-	VEC_EACH(hash, &expired)
-		free(hashmap_remove(&cap->seen, hash));
+			free(hashmap_remove(&cap->seen, &series->hash));
 }
 
 static void move_to_overflow(struct label_list *labels)

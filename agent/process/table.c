@@ -357,14 +357,13 @@ static size_t forget_history(struct process *process, uint64_t drained_ns, uint6
 
 void process_table_forget(struct process_table *table, uint64_t drained_ns, uint64_t resolved_ns)
 {
-	CLEANUP(vec_drop) struct pid_list gone = { 0 };
 	table->size = 0;
 	struct process *process;
 	HASHMAP_EACH(process, &table->newest) {
 		if (process->exited_ns && process->exited_ns < drained_ns &&
 		    is_gone(process->pid)) {
 			process->ended_ns = process->exited_ns;
-			vec_push(&gone, process->pid);
+			process_release(hashmap_remove(&table->newest, &process->pid));
 			continue;
 		}
 		/* Its exit may be among the lost events. */
@@ -372,8 +371,6 @@ void process_table_forget(struct process_table *table, uint64_t drained_ns, uint
 			process->exited_ns = clock_now_ns();
 		table->size += forget_history(process, drained_ns, resolved_ns);
 	}
-	VEC_EACH(pid, &gone)
-		process_release(hashmap_remove(&table->newest, pid));
 }
 
 bool process_table_is_reading(const struct process_table *table, pid_t pid)

@@ -283,15 +283,12 @@ void vm_table_sync(struct vm_table *table)
 	perf_maps_sync(table->perf_maps);
 	bool wants_room = table->wants_room;
 	table->wants_room = false;
-	CLEANUP(vec_drop) VEC(uint32_t) leaving = { 0 };
 	struct vm *vm;
 	HASHMAP_EACH(vm, &table->by_serial) {
 		if (vm->process)
 			tend(table, vm, now, wants_room);
-		else if (now > vm->seen_ns + AFTERLIFE)
-			vec_push(&leaving, vm->attachment.info.serial);
 		vm_fetch_names(vm);
+		if (!vm->process && now > vm->seen_ns + AFTERLIFE)
+			vm_release(hashmap_remove(&table->by_serial, &vm->attachment.info.serial));
 	}
-	VEC_EACH(serial, &leaving)
-		vm_release(hashmap_remove(&table->by_serial, serial));
 }

@@ -100,6 +100,32 @@ TEST(hashmap_agrees_with_an_array)
 	}
 }
 
+TEST(a_pass_over_a_hashmap_may_remove_the_entry_at_hand)
+{
+	uint64_t seed = 1;
+	for (int round = 0; round < 2000; round++) {
+		CLEANUP(hashmap_drop) struct hashmap map = HASHMAP_OF(uint64_t);
+		struct item {
+			uint64_t key, nr_visits;
+		} items[48] = { 0 }, *item;
+		size_t len = check_random(&seed) % (ARRAY_LEN(items) + 1);
+		for (size_t i = 0; i < len; i++) {
+			items[i].key = check_random(&seed);
+			hashmap_put(&map, &items[i].key, &items[i]);
+		}
+		HASHMAP_EACH(item, &map) {
+			item->nr_visits++;
+			if (item->key % 2)
+				hashmap_remove(&map, &item->key);
+		}
+		for (item = items; item < items + len; item++) {
+			assert_int_equal(item->nr_visits, 1);
+			assert_ptr_equal(hashmap_get(&map, &item->key),
+					 item->key % 2 ? NULL : item);
+		}
+	}
+}
+
 TEST(intern_numbers_each_string_once)
 {
 	CLEANUP(intern_drop) struct intern table = { 0 };

@@ -12,12 +12,11 @@ struct fixture {
 	uint32_t last_pid;
 };
 
-static int set_up(void **state)
+static struct fixture *fresh_fixture(void)
 {
 	static struct fixture fixture;
 	fixture = (struct fixture){ .routines = { &fixture.control, SECOND / 19 }, .now = START };
-	*state = &fixture;
-	return 0;
+	return &fixture;
 }
 
 static struct count_key new_process(struct fixture *fixture, uint64_t cgroup_id)
@@ -39,23 +38,25 @@ static bool covers(struct fixture *fixture, uint64_t cgroup_id, uint64_t age_ns)
 	return routines_cover(&fixture->routines, &key, fixture->now + age_ns);
 }
 
-static void a_program_needs_enough_runs(void **state)
+TEST(a_program_needs_enough_runs)
 {
-	run_calmly(*state, ROUTINE_RUNS, ROUTINE_TIME_NS);
-	assert_false(covers(*state, 1, 0));
-	run_calmly(*state, 1, 0);
-	assert_true(covers(*state, 1, 0));
+	struct fixture *fixture = fresh_fixture();
+	run_calmly(fixture, ROUTINE_RUNS, ROUTINE_TIME_NS);
+	assert_false(covers(fixture, 1, 0));
+	run_calmly(fixture, 1, 0);
+	assert_true(covers(fixture, 1, 0));
 }
 
-static void a_burst_of_runs_is_not_enough(void **state)
+TEST(a_burst_of_runs_is_not_enough)
 {
-	run_calmly(*state, 100 * ROUTINE_RUNS, MILLISECOND);
-	assert_false(covers(*state, 1, 0));
+	struct fixture *fixture = fresh_fixture();
+	run_calmly(fixture, 100 * ROUTINE_RUNS, MILLISECOND);
+	assert_false(covers(fixture, 1, 0));
 }
 
-static void only_young_processes_of_the_same_cgroup_are_covered(void **state)
+TEST(only_young_processes_of_the_same_cgroup_are_covered)
 {
-	struct fixture *fixture = *state;
+	struct fixture *fixture = fresh_fixture();
 	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
 	assert_true(covers(fixture, 1, 900 * MILLISECOND));
 	assert_false(covers(fixture, 1, SECOND));
@@ -65,24 +66,13 @@ static void only_young_processes_of_the_same_cgroup_are_covered(void **state)
 	assert_false(covers(fixture, 1, 100 * MILLISECOND));
 }
 
-static void an_event_at_any_age_ends_the_routine(void **state)
+TEST(an_event_at_any_age_ends_the_routine)
 {
-	struct fixture *fixture = *state;
+	struct fixture *fixture = fresh_fixture();
 	struct count_key old = new_process(fixture, 1);
 	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
 	routines_note(&fixture->routines, &old, fixture->now, true);
 	assert_false(covers(fixture, 1, 0));
 	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
 	assert_true(covers(fixture, 1, 0));
-}
-
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(a_program_needs_enough_runs, set_up),
-		cmocka_unit_test_setup(a_burst_of_runs_is_not_enough, set_up),
-		cmocka_unit_test_setup(only_young_processes_of_the_same_cgroup_are_covered, set_up),
-		cmocka_unit_test_setup(an_event_at_any_age_ends_the_routine, set_up),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -187,17 +187,16 @@ static void on_tick(void *context)
 {
 	struct watcher *watcher = context;
 	uint64_t now = clock_now_ns();
-	CLEANUP(vec_drop) VEC(struct watched *) over = { 0 };
 	struct watched *watched;
 	HASHMAP_EACH(watched, &watcher->processes) {
-		if (watched->ended_ns && now - watched->ended_ns > AFTERLIFE)
-			vec_push(&over, watched);
-		else if (!watched->ended_ns && !watcher->is_paused)
+		if (watched->ended_ns && now - watched->ended_ns > AFTERLIFE) {
+			retire(watched);
+			continue;
+		}
+		if (!watched->ended_ns && !watcher->is_paused)
 			measure(watched);
 		start_scan(watched, NULL);
 	}
-	VEC_EACH(item, &over)
-		retire(*item);
 	if (watcher->processes.len > (watcher->is_paused ? watcher->nr_alive : 0))
 		loop_set_timer(watcher->loop, &watcher->tick, now + TICK);
 }
@@ -273,8 +272,9 @@ void watcher_free(struct watcher *watcher)
 {
 	if (!watcher)
 		return;
-	for (size_t first = 0; watcher->processes.len; first = 0)
-		forget(hashmap_next(&watcher->processes, &first));
+	struct watched *watched;
+	HASHMAP_EACH(watched, &watcher->processes)
+		forget(watched);
 	hashmap_drop(&watcher->processes);
 	workers_free(watcher->workers);
 	loop_cancel_timer(watcher->loop, &watcher->tick);

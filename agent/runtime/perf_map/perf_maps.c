@@ -188,13 +188,11 @@ static bool tend(struct followed *followed, uint64_t now)
 void perf_maps_sync(struct perf_maps *maps)
 {
 	uint64_t now = clock_now_ns();
-	CLEANUP(vec_drop) VEC(struct process_id) leaving = { 0 };
 	struct followed *followed;
-	HASHMAP_EACH(followed, &maps->by_process)
-		if (!tend(followed, now) && start_closing(followed->vm))
-			vec_push(&leaving, followed->vm->process->id);
-	VEC_EACH(id, &leaving) {
-		followed = hashmap_remove(&maps->by_process, id);
+	HASHMAP_EACH(followed, &maps->by_process) {
+		if (tend(followed, now) || !start_closing(followed->vm))
+			continue;
+		hashmap_remove(&maps->by_process, &followed->vm->process->id);
 		process_release(MOVE(followed->vm->process));
 		followed_free(followed);
 	}
