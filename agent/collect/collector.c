@@ -21,13 +21,13 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	struct watch progress = { rounds_on_progress, collector };
 	struct kernel_filter filter = sampler_filter(collector->sampler);
-	struct vm_table_options vms = { layout->runtimes_fd, layout->max_processes, filter.control,
-					&layout->settings, progress };
+	struct vm_table_options vms = { layout->runtimes_fd, layout->sizes.max_processes,
+					filter.control, &layout->settings, progress };
 	int err = library_new(loop, &options->naming, progress, &collector->library);
 	err = err ? err : process_table_new(loop, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
 	err = err ? err : vm_table_new(loop, &vms, &parts->vms);
-	struct publishers_options publishers = { layout->publishers_fd, layout->max_processes,
+	struct publishers_options publishers = { layout->publishers_fd, layout->sizes.max_processes,
 						 filter.control, progress };
 	if (!err && layout->settings.reads_contexts)
 		err = publishers_new(loop, &publishers, &parts->publishers);
@@ -67,15 +67,11 @@ static int start_sampling(struct collector *collector, const struct sampling_opt
 	VEC_EACH(pid, &running)
 		process_table_adopt(collector->parts.processes, *pid);
 
-	const struct sampler_layout *layout = sampler_layout(collector->sampler);
 	collector->oldest = collector->open = window_new(now, options);
 	collector->open->report.running_types = collector->running_types;
 	collector->windows[0] = collector->windows[1] = collector->open;
 	collector->round_start_ns = collector->hotplug_ns = now;
 	collector->window_due_ns = now + collector->interval_ns;
-	/* The last quarter of the table of counts must last from one tick to the next. */
-	collector->longest_tick_ns =
-		MAX(layout->max_counts / 4 * SECOND / layout->rate, 20 * MILLISECOND);
 	loop_set_timer(collector->loop, &collector->window_timer, collector->window_due_ns);
 	loop_set_timer(collector->loop, &collector->tick, now);
 	if (options->times_threads)

@@ -11,9 +11,6 @@
 #include "collect/host.h"
 
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
-#define RING_SIZE_FEW_CPUS (256 * KIB)
-#define RING_SIZE_MANY_CPUS (64 * KIB)
-#define FEW_CPUS 16
 /* A ring with less room than this may have refused a record: a path can take 4 KB. */
 #define LARGEST_RECORD (5 * KIB)
 
@@ -105,8 +102,7 @@ int cpu_events_new(struct loop *loop, const struct sampler *sampler,
 		.opener = opener,
 		.on_filling = on_filling,
 		.page_size = sysconf(_SC_PAGESIZE),
-		.ring_size = sysconf(_SC_NPROCESSORS_ONLN) <= FEW_CPUS ? RING_SIZE_FEW_CPUS
-								       : RING_SIZE_MANY_CPUS,
+		.ring_size = sampler_layout(sampler)->sizes.event_ring_bytes,
 		.checked_ns = clock_now_ns(),
 		.nr_cpus = nr_cpus,
 	};

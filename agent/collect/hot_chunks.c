@@ -25,8 +25,8 @@ struct hot_chunks {
 
 struct hot_chunks *hot_chunks_new(const struct sampler_layout *layout)
 {
-	struct hot_chunks *chunks =
-		must_calloc(1, sizeof(*chunks) + layout->max_chunks * sizeof(struct loaded_chunk));
+	struct hot_chunks *chunks = must_calloc(
+		1, sizeof(*chunks) + layout->sizes.max_chunks * sizeof(struct loaded_chunk));
 	chunks->layout = layout;
 	chunks->by_id = HASHMAP_OF(uint32_t);
 	return chunks;
@@ -66,7 +66,7 @@ static bool evict_oldest(struct hot_chunks *chunks, uint64_t now)
 	bpf_map_delete_elem(chunks->layout->chunk_places_fd, &chunk->id);
 	hashmap_remove(&chunks->by_id, &chunk->id);
 	chunks->used_cells -= chunk->nr_cells;
-	if (++chunks->oldest == chunks->layout->max_chunks)
+	if (++chunks->oldest == chunks->layout->sizes.max_chunks)
 		chunks->oldest = 0;
 	return true;
 }
@@ -82,13 +82,13 @@ static bool oldest_starts_within(const struct hot_chunks *chunks, uint32_t start
 static bool make_room(struct hot_chunks *chunks, uint32_t nr_cells, uint64_t now)
 {
 	const struct sampler_layout *layout = chunks->layout;
-	if (nr_cells > layout->nr_cells - chunks->next_cell) {
-		while (oldest_starts_within(chunks, chunks->next_cell, layout->nr_cells))
+	if (nr_cells > layout->sizes.nr_cells - chunks->next_cell) {
+		while (oldest_starts_within(chunks, chunks->next_cell, layout->sizes.nr_cells))
 			if (!evict_oldest(chunks, now))
 				return false;
 		chunks->next_cell = 0;
 	}
-	while (chunks->by_id.len == layout->max_chunks ||
+	while (chunks->by_id.len == layout->sizes.max_chunks ||
 	       oldest_starts_within(chunks, chunks->next_cell, chunks->next_cell + nr_cells))
 		if (!evict_oldest(chunks, now))
 			return false;
@@ -117,7 +117,7 @@ void hot_chunks_load(struct hot_chunks *chunks, const struct binary *binary, uin
 		nr_cells = 1;
 	}
 	uint64_t now = clock_now_ns();
-	if (nr_cells > layout->nr_cells || !is_whole(cells, nr_cells) ||
+	if (nr_cells > layout->sizes.nr_cells || !is_whole(cells, nr_cells) ||
 	    !make_room(chunks, nr_cells, now))
 		return;
 
@@ -127,7 +127,7 @@ void hot_chunks_load(struct hot_chunks *chunks, const struct binary *binary, uin
 	    bpf_map_update_elem(layout->chunk_places_fd, &id, &chunks->next_cell, BPF_ANY))
 		return;
 	struct loaded_chunk *chunk =
-		&chunks->queue[(chunks->oldest + chunks->by_id.len) % layout->max_chunks];
+		&chunks->queue[(chunks->oldest + chunks->by_id.len) % layout->sizes.max_chunks];
 	*chunk = (struct loaded_chunk){ id, chunks->next_cell, nr_cells, now };
 	hashmap_put(&chunks->by_id, &id, chunk);
 	chunks->next_cell += nr_cells;
@@ -137,5 +137,5 @@ void hot_chunks_load(struct hot_chunks *chunks, const struct binary *binary, uin
 struct table_use hot_chunks_use(const struct hot_chunks *chunks)
 {
 	return (struct table_use){ "unwind_bytes", chunks->used_cells * sizeof(union chunk_cell),
-				   chunks->layout->nr_cells * sizeof(union chunk_cell) };
+				   chunks->layout->sizes.nr_cells * sizeof(union chunk_cell) };
 }

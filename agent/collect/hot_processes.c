@@ -88,9 +88,9 @@ static bool seems_alive(const struct process *process, uint64_t now)
 static struct entry *admit(struct hot_processes *hot, struct process *process, uint64_t now)
 {
 	if (process->misses < MISSES_WHEN_HOT || !seems_alive(process, now) ||
-	    !hot->layout->nr_cells)
+	    !hot->layout->sizes.nr_cells)
 		return NULL;
-	if (hot->entries.len == hot->layout->max_processes) {
+	if (hot->entries.len == hot->layout->sizes.max_processes) {
 		hot->wants_room = true;
 		return NULL;
 	}
@@ -188,5 +188,6 @@ void hot_processes_sync(struct hot_processes *hot)
 
 struct table_use hot_processes_use(const struct hot_processes *hot)
 {
-	return (struct table_use){ "hot_processes", hot->entries.len, hot->layout->max_processes };
+	return (struct table_use){ "hot_processes", hot->entries.len,
+				   hot->layout->sizes.max_processes };
 }

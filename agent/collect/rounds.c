@@ -200,8 +200,9 @@ static void end_round(struct collector *collector, struct window *next)
 	collector->windows[parity] = next;
 
 	take_tally(collector, report, parity);
-	report->tables[0] = (struct table_use){ "counts", MAX(nr_keys, report->tables[0].used),
-						sampler_layout(collector->sampler)->max_counts };
+	report->tables[0] =
+		(struct table_use){ "counts", MAX(nr_keys, report->tables[0].used),
+				    sampler_layout(collector->sampler)->sizes.max_counts };
 	report->tables[1] = hot_chunks_use(collector->chunks);
 	report->tables[2] = hot_processes_use(collector->parts.hot);
 	report->tables[3] = resolver_use(collector->resolver);
@@ -242,7 +243,7 @@ static bool is_round_over(const struct collector *collector, uint64_t now)
 	unsigned parity = sampler_round(collector->sampler) % 2;
 	uint64_t keys =
 		sampler_tally(collector->sampler).keys[parity] - collector->drained_keys[parity];
-	return keys > sampler_layout(collector->sampler)->max_counts / 4 * 3 ||
+	return keys > sampler_layout(collector->sampler)->sizes.max_counts / 4 * 3 ||
 	       now - collector->round_start_ns > LONGEST_ROUND;
 }
 
@@ -275,8 +276,9 @@ static void on_records(void *context)
 		wait_ns = quiet_tick_ns(collector);
 	}
 	collector->missed = false;
-	loop_set_timer(collector->loop, &collector->tick,
-		       now + MIN(wait_ns, collector->longest_tick_ns));
+	loop_set_timer(
+		collector->loop, &collector->tick,
+		now + MIN(wait_ns, sampler_layout(collector->sampler)->sizes.longest_tick_ns));
 }
 
 struct sampler_listener rounds_listen(struct collector *collector)

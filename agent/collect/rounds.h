@@ -28,7 +28,7 @@ struct collector {
 	struct window *windows[2];    /* as is the window that the round belongs to. */
 	uint64_t drained_ticks, drained_keys[2];
 	struct type_tally drained[NR_PROFILE_TYPES];
-	uint64_t round_start_ns, window_due_ns, hotplug_ns, longest_tick_ns;
+	uint64_t round_start_ns, window_due_ns, hotplug_ns;
 	uint64_t expected_cut_ns;
 	uint32_t running_types;
 	bool missed, finishing;

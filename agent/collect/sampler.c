@@ -15,10 +15,6 @@
 #include "collect/targets.h"
 #include "collect/thread_times.h"
 
-/* A table of counts holds this long at the full rate; the collector drains before it is full. */
-#define COUNTS_SECONDS 14
-/* A ring holds a quarter of a second of samples that all miss with 32 KB of stack. */
-#define RING_BYTES_PER_HZ (8 * KIB)
 #define MAX_PROGRAMS 48
 #define VERIFIER_LOG_STATS 4
 #define VERIFIER_LOG_SIZE (64 * KIB)
@@ -45,11 +41,6 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return vfprintf(stderr, format, args);
 }
 
-static uint64_t power_of_two_from(uint64_t value)
-{
-	return value > 1 ? 2ULL << (63 - __builtin_clzll(value - 1)) : 1;
-}
-
 static uint64_t user_address_mask(void)
 {
 #ifdef __aarch64__
@@ -63,37 +54,24 @@ static uint64_t user_address_mask(void)
 #endif
 }
 
-static uint64_t given_or(uint64_t given, uint64_t sized)
-{
-	return given ? given : sized;
-}
-
 static void plan_layout(const struct sampling_options *options, struct sampler_layout *layout)
 {
-	uint64_t nr_online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	uint64_t rate = layout->rate = nr_online * trigger_set_plan(options, &layout->settings);
-	uint64_t page_size = sysconf(_SC_PAGESIZE);
-	uint64_t table_bytes =
-		given_or(options->table_bytes, MIN(4 * MIB + nr_online / 8 * MIB, 16 * MIB));
-	uint64_t ring_bytes =
-		given_or(options->ring_bytes, CLAMP(rate * RING_BYTES_PER_HZ, MIB, 32 * MIB));
-	layout->max_counts =
-		given_or(options->max_counts, CLAMP(rate * COUNTS_SECONDS, 1024, 32768));
-	layout->max_processes = MIN(256 + 16 * nr_online, 4096);
-	layout->nr_cells = table_bytes / sizeof(union chunk_cell);
-	layout->max_chunks = MAX(table_bytes / (2 * KIB), 16);
+	struct machine machine = { MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), sysconf(_SC_PAGESIZE) };
+	machine.rate = machine.nr_online * trigger_set_plan(options, &layout->settings);
+	layout->rate = machine.rate;
+	layout->sizes = table_sizes_for(options, machine);
 
 	struct settings *settings = &layout->settings;
 	settings->period_ns = SECOND / options->frequency;
 	settings->hash_seed = random_u64();
 	settings->address_mask = user_address_mask();
-	settings->kernel_stack_size = MAX(16 * KIB, page_size);
-	settings->ring_size = power_of_two_from(MAX(ring_bytes, page_size));
-	settings->max_frames = given_or(options->max_depth, DEFAULT_MAX_DEPTH);
+	settings->kernel_stack_size = MAX(16 * KIB, machine.page_size);
+	settings->ring_size = layout->sizes.ring_bytes;
+	settings->max_frames = options->max_depth ? options->max_depth : DEFAULT_MAX_DEPTH;
 	settings->max_kernel_frames =
 		MIN(host_sysctl("kernel/perf_event_max_stack", KERNEL_FRAMES_LIMIT),
 		    KERNEL_FRAMES_LIMIT);
-	settings->sent_stacks_mask = power_of_two_from(layout->max_counts) - 1;
+	settings->sent_stacks_mask = layout->sizes.nr_sent_stacks - 1;
 	settings->frame_pointers_only = options->frame_pointers_only;
 	settings->reads_contexts = !options->contexts.is_off;
 	settings->wants_cpu = options->cpu_label;
@@ -117,17 +95,18 @@ static void size_maps(struct sampler *sampler)
 		{ bpf->maps.sent_stacks, settings->sent_stacks_mask + 1 },
 		{ bpf->maps.cgroup_verdicts, MAX_CGROUPS },
 		{ bpf->maps.dropped_processes, MAX_DROPPED_PROCESSES },
-		{ bpf->maps.hot_processes, layout->max_processes },
-		{ bpf->maps.runtimes, settings->runtimes ? layout->max_processes : 1 },
-		{ bpf->maps.publishers, settings->reads_contexts ? layout->max_processes : 1 },
+		{ bpf->maps.hot_processes, layout->sizes.max_processes },
+		{ bpf->maps.runtimes, settings->runtimes ? layout->sizes.max_processes : 1 },
+		{ bpf->maps.publishers,
+		  settings->reads_contexts ? layout->sizes.max_processes : 1 },
 		{ bpf->maps.seen_code, settings->runtimes ? NR_SEEN_CODE / 2 : 1 },
 		{ bpf->maps.thread_notes, settings->runtimes ? NR_THREAD_NOTES : 1 },
 		{ bpf->maps.code_hints,
 		  settings->runtimes >> RUNTIME_JAVASCRIPT & 1 ? NR_CODE_HINTS : 1 },
-		{ bpf->maps.chunk_places, layout->max_chunks },
-		{ bpf->maps.chunk_cells, MAX(layout->nr_cells, 1) },
-		{ bpf->maps.counts_even, layout->max_counts },
-		{ bpf->maps.counts_odd, layout->max_counts },
+		{ bpf->maps.chunk_places, layout->sizes.max_chunks },
+		{ bpf->maps.chunk_cells, MAX(layout->sizes.nr_cells, 1) },
+		{ bpf->maps.counts_even, layout->sizes.max_counts },
+		{ bpf->maps.counts_odd, layout->sizes.max_counts },
 		{ bpf->maps.records, settings->ring_size },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(sizes); i++)

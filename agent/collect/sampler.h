@@ -2,6 +2,7 @@
 #pragma once
 #include "base/cleanup.h"
 #include "bpf/records.h"
+#include "collect/sizing.h"
 #include "collect/trigger_set.h"
 #include "labels/kernel_filter.h"
 #include "process/procfs.h"
@@ -20,7 +21,8 @@ struct sampler_layout {
 	int program_fd; /* For the CPUs' perf events; negative if CPU time is not sampled. */
 	int ring_fd;	/* Readable when the kernel wants records to be consumed. */
 	int processes_fd, runtimes_fd, publishers_fd, chunk_places_fd, chunk_cells_fd;
-	uint32_t max_counts, max_processes, max_chunks, nr_cells, nr_cpus;
+	struct table_sizes sizes;
+	uint32_t nr_cpus;
 	uint64_t own_cgroup_id;
 	uint64_t rate; /* Samples a second on all CPUs that the tables are sized for. */
 	struct settings settings;
