@@ -23,12 +23,14 @@ int sample_cpu(struct user_registers *interrupted)
 	struct cpu_tally *tally = this_cpu_tally();
 	if (!tally)
 		return 0;
-	tally->ticks++;
+	if (++tally->ticks & ((1ULL << rate_shift_in(control.round)) - 1))
+		return 0;
 	bool is_idle = bpf_get_current_pid_tgid() == 0 && !serves_interrupt(interrupted);
 	walk_slot index = slot_for(PROFILE_CPU);
 	struct slot *slot = slot_at(index);
 	if (is_idle || !slot || !begin_sample(index, PROFILE_CPU, settings.period_ns))
 		return 0;
+	slot->value.weight <<= rate_shift_in(slot->stack.header.round);
 	bool in_kernel = (__s64)interrupted->pc < 0;
 	if (in_kernel)
 		slot->key.kernel_stack = take_kernel_stack(interrupted, index, slot);

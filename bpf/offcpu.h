@@ -189,6 +189,7 @@ INLINE_FUNCTION __u64 draw_weight(struct thread_wait *thread, const struct cpu_w
 	__u64 shift = cpu->paid_until_ns > now ? (cpu->paid_until_ns - now) >> BACKLOG_SHIFT : 0;
 	if (shift > wait_settings.max_shift)
 		shift = wait_settings.max_shift;
+	shift += rate_shift_in(control.round);
 	__u64 period = settings.period_ns, from = thread->position_ns;
 	if (length_ns >> shift >= period)
 		return length_ns;

@@ -171,6 +171,7 @@ struct type_tally {
 /* Running totals, in cache lines of its own for each CPU. Pairs go by the parity of the round. */
 struct cpu_tally {
 	__u64 ticks;
+	__u64 busy_ns; /* Spent on samples. */
 	__u64 keys[2]; /* Entries made in the table of counts. */
 	struct type_tally types[NR_PROFILE_TYPES];
 } __attribute__((aligned(64)));
@@ -227,7 +228,8 @@ struct control {
 	__u32 paused_types;
 	__u32 has_runtimes, has_publishers;
 	__u32 round;
-	__u32 wake_on_miss; /* The agent is asleep; the first miss clears this and wakes it. */
+	__u32 rate_shifts[2]; /* How often the rate is halved, by the parity of the round. */
+	__u32 wake_on_miss;   /* The agent is asleep; the first miss clears this and wakes it. */
 	__u64 routine_marks[NR_ROUTINES]; /* See bpf/routine.h. */
 };
 

@@ -11,6 +11,11 @@ INLINE_FUNCTION struct cpu_tally *this_cpu_tally(void)
 	return bpf_map_lookup_elem(&tallies, &cpu);
 }
 
+INLINE_FUNCTION __u32 rate_shift_in(__u32 round)
+{
+	return round % 2 ? control.rate_shifts[1] : control.rate_shifts[0];
+}
+
 /* Programs that can interrupt each other must not share a slot; a trigger's others follow this. */
 INLINE_FUNCTION walk_slot slot_for(enum profile_type type)
 {
@@ -150,4 +155,5 @@ INLINE_FUNCTION void account_for_sample(struct slot *slot, struct cpu_tally *tal
 INLINE_FUNCTION void finish_sample(walk_slot index, struct slot *slot, struct cpu_tally *tally)
 {
 	account_for_sample(slot, tally, take_user_stack(index, slot));
+	tally->busy_ns += bpf_ktime_get_ns() - slot->value.last_ns;
 }

@@ -52,7 +52,7 @@ INLINE_FUNCTION void apply_scale(struct slot *slot, __u64 scale, __u64 budget)
 	slot->value.weight = scaled(slot->value.weight, scale);
 	__u64 threshold = slot->threshold < LEAST_THRESHOLD ? LEAST_THRESHOLD : slot->threshold;
 	if (threshold < GREATEST_THRESHOLD)
-		slot->threshold = threshold + threshold / budget;
+		slot->threshold = threshold + (threshold << rate_shift_in(control.round)) / budget;
 }
 
 /* A sample that could not be taken. */

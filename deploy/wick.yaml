@@ -52,6 +52,10 @@
 #    regex: '(.+)-canary'
 #    target_label: service_name
 
+# What the agent, its children and its BPF programs may use. Each can also be off.
+#memory_budget: auto                  # 256MiB and twice the kernel's tables; or such as 64MiB
+#cpu_budget: auto                     # about 1.25% of all CPUs; or such as 0.5%
+
 #log_level: info                      # error, warning, info or debug
 #log_format: text                     # or json
 

@@ -26,6 +26,7 @@ struct library {
 	struct loop *loop;
 	struct watch on_progress, watchdog;
 	enum demangling demangling;
+	bool postpones_lines;
 	struct cache *cache;
 	struct workers *workers;
 	VEC(struct errand *) errands;

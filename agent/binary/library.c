@@ -272,7 +272,7 @@ static int compare_newest_first(const void *a, const void *b)
 		       (*(struct binary *const *)a)->released_at);
 }
 
-void library_trim(struct library *library)
+static void trim_to(struct library *library, size_t max_idle)
 {
 	binary_trim(library->vdso);
 	binary_trim(kernel_binary(library->kernel));
@@ -289,11 +289,26 @@ void library_trim(struct library *library)
 	for (size_t i = 0; i < idle.len; i++) {
 		binary = idle.items[i];
 		uint64_t size = binary->index && binary->index->in_memory ? binary->index->size : 0;
-		if (i < MAX_IDLE_BINARIES && memory + size <= MAX_IDLE_MEMORY && binary->may_idle)
+		if (i < max_idle && memory + size <= MAX_IDLE_MEMORY && binary->may_idle)
 			memory += size;
 		else
 			binary_free(hashmap_remove(&library->binaries, &binary->stamp));
 	}
+}
+
+void library_trim(struct library *library)
+{
+	trim_to(library, MAX_IDLE_BINARIES);
+}
+
+void library_evict(struct library *library)
+{
+	trim_to(library, 0);
+}
+
+uint64_t library_index_memory(const struct library *library)
+{
+	return cache_bytes_in_memory(library->cache);
 }
 
 struct binary *binary_share(struct binary *binary)

@@ -79,6 +79,12 @@ void library_note_kernel_code(struct library *library, uint64_t start, uint64_t 
 
 /* Call between windows: lets go of mapped pages, and of the oldest binaries that nobody holds. */
 void library_trim(struct library *library);
+/* The same, with every binary that nobody holds. */
+void library_evict(struct library *library);
+/* Indexes that have no place on disk. The resident size leaves out most of them. */
+uint64_t library_index_memory(const struct library *library);
+/* Meanwhile only the lines that the cache has are used. */
+void library_postpone_lines(struct library *library, bool postpones);
 
 struct binary *binary_share(struct binary *binary);
 void binary_release(struct binary *binary); /* Takes NULL. */

@@ -28,6 +28,7 @@ struct agent {
 	struct nameless_notes nameless;
 	struct notifier *notifier;
 	struct schedule *schedule;
+	struct governor *governor;
 	const struct event_opener *opener;
 	struct reload_subject reload;
 	struct reloader *reloader;
@@ -49,6 +50,7 @@ static void log_window(const struct window_report *report)
 static void deliver(void *context, const struct window_report *report)
 {
 	struct agent *agent = context;
+	governor_deliver(agent->governor, report);
 	schedule_deliver(agent->schedule, report);
 	status_note_window(&agent->status, report);
 	if (!report->running_types)
@@ -166,8 +168,11 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 	CLEANUP(memory_drop) char *cache_dir = data_dir ? must_format("%s/cache", data_dir) : NULL;
 	if (settings->cache_in_data_dir)
 		options->naming.cache_dir = cache_dir;
+	CLEANUP(governor_drop)
+	struct governor *governor = governor_new(loop, &settings->budget, &agent->status);
+	agent->governor = agent->reload.governor = governor;
 	CLEANUP(collector_drop) struct collector *collector = NULL;
-	if (collector_start(loop, options, &collector))
+	if (collector_start(loop, options, &collector) || governor_start(governor, collector))
 		return EXIT_FAILURE;
 	privileges_seal();
 	status_note_start(&agent->status);
@@ -180,6 +185,7 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 	while (!agent->stopping)
 		loop_run_once(loop);
 	schedule_drive(schedule, NULL);
+	governor_stop(governor);
 	agent->reload.collector = NULL;
 	notifier_stopping(agent->notifier);
 	collector_finish(collector);

@@ -70,6 +70,7 @@ struct agent_tables agent_tables_for(struct agent_settings *settings)
 	vec_push(&tables.groups, { "The page", page_flags, &settings->page });
 	vec_push(&tables.groups, { "Sampling", sampling_flags, &settings->collector.sampling });
 	vec_push(&tables.groups, { "Duty cycle", duty_flags, &settings->duty });
+	vec_push(&tables.groups, { "Budgets", budget_flags, &settings->budget });
 	vec_push(&tables.groups, { "Targets", policy_flags, &settings->collector.policy });
 	vec_push(&tables.groups, { "Workloads", workload_flags, &settings->collector.workloads });
 	vec_push(&tables.groups, { "Naming", naming_flags, &settings->collector.naming });

@@ -1,4 +1,5 @@
 #pragma once
+#include "budget/limits.h"
 #include "cli/config/assignments.h"
 #include "cli/flags.h"
 #include "collect/collector.h"
@@ -11,6 +12,7 @@
 struct agent_settings {
 	struct collector_options collector;
 	struct duty_cycles duty;
+	struct budget_options budget;
 	struct export_options export;
 	struct logging_options logging;
 	const char *config_path, *user;

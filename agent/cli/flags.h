@@ -13,6 +13,7 @@ extern const struct flag naming_flags[];   /* For a struct library_options. */
 extern const struct flag workload_flags[]; /* For a struct workload_options. */
 extern const struct flag policy_flags[];   /* For a struct label_policy. */
 extern const struct flag duty_flags[];	   /* For a struct duty_cycles. */
+extern const struct flag budget_flags[];   /* For a struct budget_options. */
 extern const struct flag page_flags[];	   /* For a struct access_options. */
 extern const struct flag
 	logging_flags[]; /* For a struct logging_options; with none they act at once. */

@@ -27,6 +27,8 @@ static const char *const reloadable_flags[] = {
 	"log-level",
 	"shutdown-timeout",
 	"log-format",
+	"memory-budget",
+	"cpu-budget",
 };
 
 /* One reading of the settings. */
@@ -117,9 +119,11 @@ static int switch_over(const struct reload_subject *subject, struct edition *edi
 	struct exporter *exporter = subject->status->exporter;
 	struct agent_settings *settings = &edition->settings;
 	int err = collector_check_policy(subject->collector, &settings->collector.policy);
+	err = err ? err : governor_check(subject->governor, &settings->budget);
 	err = err ? err : exporter_switch(exporter, &edition->plan);
 	if (err)
 		return err;
+	governor_set_options(subject->governor, &settings->budget);
 	collector_set_policy(subject->collector, &settings->collector.policy);
 	log_set_level(settings->logging.level);
 	log_set_format(settings->logging.format);

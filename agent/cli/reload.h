@@ -1,5 +1,6 @@
 /* Reads the settings again, away from the loop, and switches the running agent over to them. */
 #pragma once
+#include "budget/governor.h"
 #include "cli/agent_settings.h"
 #include "service/notifier.h"
 #include "status/status.h"
@@ -10,6 +11,7 @@ struct reload_subject {
 	const struct agent_settings *first;
 	struct status *status;
 	struct notifier *notifier;
+	struct governor *governor;
 	struct collector
 		*collector; /* NULL while the agent starts or stops: nothing is reloaded. */
 };

@@ -85,7 +85,7 @@ static void describe_method(enum profile_type type, struct profile *profile)
 	const char *joint = "";
 	EACH_TYPE(counted, counted_types(TYPE_BIT(type))) {
 		if (counted == PROFILE_CPU)
-			buffer_format(&method, "cpu-clock at %.0f Hz",
+			buffer_format(&method, "cpu-clock at %.5g Hz",
 				      (double)SECOND / (double)profile->period);
 		else
 			buffer_format(&method, "%s%s", joint, triggers[counted]->method);

@@ -88,5 +88,6 @@ struct window_report {
 	struct account account;	 /* Of all samples, each counted once. */
 	struct table_use tables[NR_TABLES];
 	uint32_t running_types; /* The profiles of the others are empty, and are not to be kept. */
+	unsigned rate_shift;	/* How often the rate was halved for a budget. */
 	uint64_t end_ns;	/* On clock_now_ns(). */
 };

@@ -130,6 +130,11 @@ void collector_cut_window(struct collector *collector, uint64_t now, uint32_t pa
 	run_triggers(collector, collector->running_types);
 }
 
+void collector_end_window(struct collector *collector)
+{
+	collector_cut_window(collector, clock_now_ns(), ~collector->running_types);
+}
+
 void collector_expect_cut(struct collector *collector, uint64_t time_ns)
 {
 	collector->expected_cut_ns = time_ns;

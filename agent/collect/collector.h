@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "binary/library.h"
 #include "collect/account.h"
+#include "collect/economy.h"
 #include "collect/options.h"
 #include "collect/thread_times.h"
 #include "labels/policy.h"
@@ -42,8 +43,21 @@ void collector_set_policy(struct collector *collector, struct label_policy *poli
 
 /* Ends the open window at @now. In the next @paused_types rest, and all others run. */
 void collector_cut_window(struct collector *collector, uint64_t now, uint32_t paused_types);
+/* The same, now and with the same types. */
+void collector_end_window(struct collector *collector);
 /* Lets a window that is due shortly before @time_ns run on, so that no sliver is left. */
 void collector_expect_cut(struct collector *collector, uint64_t time_ns);
+
+struct collector_cost {
+	uint64_t bpf_ns;       /* Spent on samples so far. */
+	uint64_t index_bytes;  /* See library_index_memory(). */
+	uint64_t planned_rate; /* Samples a second, of all types on all CPUs. */
+	unsigned rate_shift;   /* Of the open window. */
+};
+
+struct collector_cost collector_cost(const struct collector *collector);
+/* Evicts at once and only once. A new rate holds from the next window on. */
+void collector_economize(struct collector *collector, struct economy economy);
 
 /* Runs the loop until the mappings of @pid, a target from the start, have been read. */
 void collector_await_process(struct collector *collector, pid_t pid);

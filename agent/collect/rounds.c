@@ -189,7 +189,7 @@ static void end_round(struct collector *collector, struct window *next)
 		trigger_set_run(running, 0);
 	uint64_t ended_ns = clock_now_ns();
 	collector->windows[!parity] = next;
-	sampler_end_round(collector->sampler);
+	sampler_end_round(collector->sampler, next->report.rate_shift);
 	sampler_consume(collector->sampler);
 	catch_up_with_events(collector);
 	uint64_t nr_keys = take_counts(collector, round);
@@ -219,6 +219,7 @@ void rounds_close_window(struct collector *collector, uint64_t end_ns)
 	struct window *closing = collector->open;
 	closing->next = window_new(end_ns, collector->sampling);
 	closing->next->report.running_types = collector->running_types;
+	window_lower_rate(closing->next, collector->rate_shift);
 	end_round(collector, closing->next);
 	closing->report.end_ns = closing->end_ns = closing->next->start_ns;
 	collector->open = closing->next;

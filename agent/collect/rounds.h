@@ -31,6 +31,7 @@ struct collector {
 	uint64_t round_start_ns, window_due_ns, hotplug_ns;
 	uint64_t expected_cut_ns;
 	uint32_t running_types;
+	unsigned rate_shift; /* For the next window. */
 	bool missed, finishing;
 
 	struct window *oldest, *open; /* A list; all but the last are closed. */

@@ -318,8 +318,9 @@ uint32_t sampler_round(const struct sampler *sampler)
 	return sampler->bpf->bss->control.round;
 }
 
-void sampler_end_round(struct sampler *sampler)
+void sampler_end_round(struct sampler *sampler, unsigned rate_shift)
 {
+	sampler->bpf->bss->control.rate_shifts[(sampler_round(sampler) + 1) % 2] = rate_shift;
 	uint32_t ended = __atomic_fetch_add(&sampler->bpf->bss->control.round, 1, __ATOMIC_SEQ_CST);
 	if (set_counts_map(sampler, ended % 2))
 		log_warning(
@@ -357,6 +358,7 @@ struct cpu_tally sampler_tally(const struct sampler *sampler)
 	for (unsigned cpu = 0; cpu < sampler->layout.nr_cpus; cpu++) {
 		const volatile struct cpu_tally *tally = &sampler->tallies[cpu];
 		sum.ticks += tally->ticks;
+		sum.busy_ns += tally->busy_ns;
 		for (unsigned parity = 0; parity < 2; parity++) {
 			sum.keys[parity] += tally->keys[parity];
 			EACH_TYPE(type, sampler->triggers.prepared) {

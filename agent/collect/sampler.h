@@ -53,8 +53,11 @@ void sampler_await_miss(struct sampler *sampler);
 struct kernel_filter sampler_filter(struct sampler *sampler);
 
 uint32_t sampler_round(const struct sampler *sampler);
-/* Starts the next round, and returns when no program can touch the last one's counts any more. */
-void sampler_end_round(struct sampler *sampler);
+/*
+ * Starts the next round, with the rate halved @rate_shift times, and returns when no program can
+ * touch the last one's counts any more.
+ */
+void sampler_end_round(struct sampler *sampler, unsigned rate_shift);
 
 #define COUNT_BATCH 512
 

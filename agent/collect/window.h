@@ -55,6 +55,8 @@ struct window {
 };
 
 struct window *window_new(uint64_t start_ns, const struct sampling_options *options);
+/* Before its first sample. */
+void window_lower_rate(struct window *window, unsigned rate_shift);
 void window_free(struct window *window);
 
 /* Each returns the id of a site. */

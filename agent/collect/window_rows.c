@@ -4,6 +4,8 @@
 #include "collect/trigger.h"
 #include "profile/copy.h"
 
+#define TIMED_TYPES (TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_OFFCPU) | TYPE_BIT(PROFILE_WALL))
+
 void window_open_profiles(struct window *window, const struct sampling_options *options)
 {
 	EACH_TYPE(type, sampling_types(options)) {
@@ -12,13 +14,19 @@ void window_open_profiles(struct window *window, const struct sampling_options *
 		const struct profile_type_info *info = &profile_types[type];
 		for (const struct sample_type_name *name = info->sample_types; name->type; name++)
 			profile_add_type(profile, name->type, name->unit);
-		bool is_timed =
-			type == PROFILE_CPU || type == PROFILE_OFFCPU || type == PROFILE_WALL;
+		bool is_timed = TIMED_TYPES & TYPE_BIT(type);
 		profile_set_period(profile, info->period.type, info->period.unit,
 				   is_timed ? (int64_t)(SECOND / options->frequency) : 1);
 	}
 	window->options = options;
 	window->report.profile = window->report.types[options->first_type].profile;
+}
+
+void window_lower_rate(struct window *window, unsigned rate_shift)
+{
+	window->report.rate_shift = rate_shift;
+	EACH_TYPE(type, sampling_types(window->options) & TIMED_TYPES)
+		window->report.types[type].profile->period <<= rate_shift;
 }
 
 void window_free_profiles(struct window *window)

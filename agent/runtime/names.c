@@ -47,6 +47,14 @@ void name_cache_drop(struct name_cache *cache)
 	}
 }
 
+void name_cache_evict(struct name_cache *cache)
+{
+	name_generation_drop(&cache->names[1]);
+	piece_generation_drop(&cache->pieces[1]);
+	cache->names[1] = (struct name_generation){ 0 };
+	cache->pieces[1] = (struct piece_generation){ 0 };
+}
+
 static uint32_t add_string(struct name_generation *generation, const char *text)
 {
 	return intern_add(&generation->strings, text, strlen(text));

@@ -31,6 +31,8 @@ struct name_cache {
 };
 
 void name_cache_drop(struct name_cache *cache);
+/* Lets go of the older halves now. */
+void name_cache_evict(struct name_cache *cache);
 
 /* @names is what names_append() wrote. */
 void name_cache_put(struct name_cache *cache, struct name_key key, struct cursor names);

@@ -277,6 +277,11 @@ static void tend(struct vm_table *table, struct vm *vm, uint64_t now, bool wants
 		tell_kernel(table, vm);
 }
 
+void vm_table_evict(struct vm_table *table)
+{
+	name_cache_evict(&table->services.names);
+}
+
 void vm_table_sync(struct vm_table *table)
 {
 	uint64_t now = clock_now_ns();

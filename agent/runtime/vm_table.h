@@ -33,5 +33,8 @@ void vm_table_receive_piece(struct vm_table *table, const struct piece_record *p
 void vm_table_receive_stack(struct vm_table *table, const struct stack_record *record,
 			    const struct frame *frames);
 
+/* Forgets the names that have not been used lately. */
+void vm_table_evict(struct vm_table *table);
+
 /* Starts the work that is due, and lets go of what has ended. */
 void vm_table_sync(struct vm_table *table);

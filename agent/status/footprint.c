@@ -1,10 +1,12 @@
 #include "status/footprint.h"
 
+#include <linux/bpf.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define MAX_PROC_FILE (64 * KIB)
 
@@ -28,7 +30,10 @@ static uint64_t map_bytes_of(const char *fd_name)
 	(void)snprintf(path, sizeof(path), "/proc/self/fdinfo/%s", fd_name);
 	CLEANUP(buffer_drop) struct buffer info = { 0 };
 	file_read(path, MAX_PROC_FILE, &info);
-	return number_after(&info, "memlock:");
+	/* Some kernels before 6.4 leave out a ring's pages. */
+	bool is_ring = number_after(&info, "map_type:") == BPF_MAP_TYPE_RINGBUF;
+	return MAX(number_after(&info, "memlock:"),
+		   is_ring ? number_after(&info, "max_entries:") : 0);
 }
 
 static void measure_descriptors(struct footprint *footprint)
@@ -56,4 +61,29 @@ struct footprint footprint_measure(void)
 	};
 	measure_descriptors(&footprint);
 	return footprint;
+}
+
+uint64_t footprint_cpu_ns(void)
+{
+	return (uint64_t)((cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN)) * 1e9);
+}
+
+struct kernel_memory footprint_kernel_memory(void)
+{
+	struct footprint footprint = { 0 };
+	measure_descriptors(&footprint);
+	struct kernel_memory memory = { footprint.bpf_map_bytes };
+	CLEANUP(stream_drop) FILE *mappings = fopen("/proc/self/smaps", "re");
+	bool is_map = false, is_perf_ring = false;
+	for (char line[512]; mappings && fgets(line, sizeof(line), mappings);) {
+		is_map |= strstr(line, " anon_inode:bpf-map") != NULL;
+		is_perf_ring |= strstr(line, " anon_inode:[perf_event]") != NULL;
+		if (is_perf_ring && text_starts_with(line, "Size:"))
+			memory.bytes += strtoull(line + strlen("Size:"), NULL, 10) * KIB;
+		if ((is_map || is_perf_ring) && text_starts_with(line, "Rss:")) {
+			memory.resident_bytes += strtoull(line + strlen("Rss:"), NULL, 10) * KIB;
+			is_map = is_perf_ring = false;
+		}
+	}
+	return memory;
 }

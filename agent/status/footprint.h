@@ -8,3 +8,14 @@ struct footprint {
 };
 
 struct footprint footprint_measure(void);
+
+/* The agent's, and that of its children that have ended. */
+uint64_t footprint_cpu_ns(void);
+
+struct kernel_memory {
+	uint64_t bytes;		 /* BPF maps and perf rings. */
+	uint64_t resident_bytes; /* What they add to the resident size; a BPF ring is mapped twice.
+				  */
+};
+
+struct kernel_memory footprint_kernel_memory(void);

@@ -100,6 +100,15 @@ static void judge_stacks(struct health *health, const struct account *last)
 		  "%.1f%% of frames have names", named);
 }
 
+static void judge_budget(struct health *health, const struct budget_state *budget,
+			 uint64_t frequency)
+{
+	CLEANUP(buffer_drop) struct buffer text = { 0 };
+	budget_state_describe(budget, frequency, &text);
+	add_stage(health, "budget", text.len ? STAGE_DEGRADED : STAGE_OK, "%s",
+		  text.len ? text.data : "nothing is given up");
+}
+
 static void judge_outlet(struct health *health, struct outlet *outlet)
 {
 	const char *name = outlet_name(outlet);
@@ -132,6 +141,7 @@ struct health health_judge(struct status *status, uint64_t now_ns)
 	judge_sampling(&health, &progress, PATIENCE_WINDOWS * status->interval_ns,
 		       SECOND / status->frequency, now_ns);
 	judge_stacks(&health, &progress.last);
+	judge_budget(&health, &progress.budget, status->frequency);
 	pthread_mutex_lock(&status->exporter->lock);
 	VEC_EACH(outlet, &status->exporter->outlets)
 		judge_outlet(&health, *outlet);

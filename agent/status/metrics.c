@@ -104,6 +104,29 @@ static void describe_reloads(struct page *page, const struct progress *progress)
 		   "0 if the last reload failed, so that older settings are in use.");
 }
 
+static void describe_budgets(struct page *page, const struct budget_state *budget,
+			     uint64_t frequency)
+{
+	const struct economy *economy = &budget->economy;
+	add_single(page, "wick_sampling_frequency_hertz",
+		   (double)frequency / (1 << economy->rate_shift),
+		   "Samples per second of CPU time.");
+	add_single(page, "wick_memory_budget_bytes", budget->memory_limit, "0 if there is none.");
+	add_single(page, "wick_memory_bytes", budget->memory_bytes,
+		   "The agent, its children and the kernel's tables, at the last look.");
+	add_single(page, "wick_cpu_budget_cores", budget->core_limit, "0 if there is none.");
+	add_single(page, "wick_bpf_cpu_seconds_total", seconds(budget->bpf_ns),
+		   "Time that BPF programs spent on samples.");
+	start_family(page, "wick_budget_measure", "1 while a budget calls for this measure.");
+	SERIES(page, economy->evicts, "measure", "evict");
+	SERIES(page, economy->postpones_lines, "measure", "postpone_lines");
+	SERIES(page, economy->rate_shift > 0, "measure", "lower_rate");
+	add_single(page, "wick_budget_changes_total", budget->nr_changes,
+		   "Times that the measures have changed.");
+	add_single(page, "wick_stopped_indexers_total", budget->nr_stopped_children,
+		   "Children that were ended for want of memory.");
+}
+
 static void describe_deliveries(struct page *page, const struct exporter *exporter)
 {
 	static const char *const results[NR_PUSH_RESULTS] = {
@@ -172,8 +195,6 @@ static void describe_agent(struct page *page, struct status *status)
 {
 	start_family(page, "wick_build_info", "Always 1.");
 	SERIES(page, 1, "version", WICK_VERSION);
-	add_single(page, "wick_sampling_frequency_hertz", status->frequency,
-		   "Samples per second of CPU time.");
 	CLEANUP(health_drop) struct health health = health_judge(status, clock_now_ns());
 	start_family(page, "wick_stage_state", "0 if a stage is ok, 1 if degraded, 2 if failing.");
 	VEC_EACH(stage, &health.stages)
@@ -203,6 +224,7 @@ void metrics_describe(struct status *status, struct buffer *out)
 	describe_samples(&page, &progress.total);
 	describe_windows(&page, &progress);
 	describe_reloads(&page, &progress);
+	describe_budgets(&page, &progress.budget, status->frequency);
 	pthread_mutex_lock(&status->exporter->lock);
 	describe_deliveries(&page, status->exporter);
 	describe_backlogs(&page, status->exporter);

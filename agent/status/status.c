@@ -30,6 +30,13 @@ void status_note_window(struct status *status, const struct window_report *repor
 	pthread_mutex_unlock(&status->lock);
 }
 
+void status_note_budget(struct status *status, const struct budget_state *state)
+{
+	pthread_mutex_lock(&status->lock);
+	status->progress.budget = *state;
+	pthread_mutex_unlock(&status->lock);
+}
+
 void status_note_reload(struct status *status, bool succeeded)
 {
 	pthread_mutex_lock(&status->lock);

@@ -125,7 +125,7 @@ spec:
             timeoutSeconds: 10
           resources:
             limits:
-              memory: 1Gi
+              memory: 512Mi
             requests:
               cpu: 100m
               memory: 64Mi

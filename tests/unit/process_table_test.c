@@ -1,6 +1,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "check.h"
 #include "process/perf_events.h"
 
@@ -164,4 +165,27 @@ TEST(a_sample_shows_up_an_exec_that_was_never_reported)
 	assert_string_equal(other->invoked_as, "");
 	assert_null(other->space.layout);
 	assert_ptr_equal(process_table_identify(fixture.table, &before, 26), shell);
+}
+
+TEST(a_flood_of_mappings_and_losses_rereads_proc_once_a_second_at_most)
+{
+	CLEANUP(fixture_drop) struct fixture fixture = fixture_start();
+	pid_t pid = getpid();
+	uint64_t started_ns = clock_now_ns(), nr_readings = 0;
+	process_table_exec(fixture.table, pid, "jit", started_ns);
+	for (uint64_t i = 0; i < 20000; i++) {
+		uint64_t now = clock_now_ns(), start = CODE + i % 5000 * 8192;
+		struct mapping_facts facts = { .start = start, .end = start + 4096, .path = "" };
+		process_table_map(fixture.table, pid, &facts, now);
+		if (i % 100 == 99)
+			process_table_doubt(fixture.table, now, now);
+		struct process *process = process_table_at(fixture.table, pid, now);
+		process_table_prepare(fixture.table, process, now);
+		nr_readings += process->reading;
+		while (process->reading) {
+			loop_run_once(fixture.loop);
+			apply(&fixture, UINT64_MAX);
+		}
+	}
+	assert_in_range(nr_readings, 1, 1 + (clock_now_ns() - started_ns) / SECOND);
 }

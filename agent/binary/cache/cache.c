@@ -104,6 +104,7 @@ static struct cached_index *map_index(struct cache *cache, struct cache_key key,
 					 .cache = cache_share(cache),
 					 .mapping = mapping,
 					 .references = 1 };
+	cache->bytes_in_memory += in_memory ? size : 0;
 	cached_index_shed(cached);
 	return cached;
 }
@@ -195,6 +196,11 @@ struct cached_index *cache_put(struct cache *cache, struct cache_key key, int fd
 	return is_lasting ? settle_on(cache, key, index) : index;
 }
 
+uint64_t cache_bytes_in_memory(const struct cache *cache)
+{
+	return cache->bytes_in_memory;
+}
+
 int cache_run_indexer(struct cache *cache, const struct indexer_request *request, uint64_t size,
 		      struct problem *problem)
 {
@@ -245,6 +251,7 @@ void cached_index_release(struct cached_index *index)
 	if (!is_last)
 		return;
 	munmap(index->mapping, index->size);
+	cache->bytes_in_memory -= index->in_memory ? index->size : 0;
 	free(index);
 	cache_release(cache);
 }

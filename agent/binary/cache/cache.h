@@ -49,6 +49,9 @@ struct cached_index *cache_get(struct cache *cache, struct cache_key key);
 struct cached_index *cache_put(struct cache *cache, struct cache_key key, int fd, bool is_lasting,
 			       struct problem *problem);
 
+/* Of the indexes that are not on disk. */
+uint64_t cache_bytes_in_memory(const struct cache *cache);
+
 /* indexer_run(), with at most one large task at a time. @size is that of its inputs. */
 int cache_run_indexer(struct cache *cache, const struct indexer_request *request, uint64_t size,
 		      struct problem *problem);

@@ -20,7 +20,7 @@ struct cache {
 
 	atomic_uint references;
 	atomic_bool has_warned, was_swept;
-	_Atomic uint64_t used_bytes;
+	_Atomic uint64_t used_bytes, bytes_in_memory;
 	sem_t large_task;
 	pthread_mutex_t lock;  /* Guards what follows, and each index's count of references. */
 	struct hashmap mapped; /* struct cache_key to struct cached_index */

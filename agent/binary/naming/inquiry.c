@@ -157,7 +157,7 @@ static void read_lines(struct inquiry *inquiry, struct search *search, bool has_
 	add_cached_parts(lines, errand->cache);
 	CLEANUP(vec_drop) struct range_set ranges = { 0 };
 	plan(inquiry, &ranges);
-	if (!ranges.ranges.len)
+	if (!ranges.ranges.len || inquiry->postpones_lines)
 		return;
 	inquiry->has_failed = true;
 	inquiry->is_hopeless = lines->parts.len == MAX_PARTS;
@@ -206,6 +206,7 @@ void inquiry_run(struct errand *errand)
 	demangle_symbols(inquiry);
 	if (findings->has_lines)
 		read_lines(inquiry, &search, has_sources);
+	inquiry->has_failed |= errand->problem.err == -ENOMEM;
 	if (search.files[INPUT_FILE].fd >= 0)
 		findings->files[INPUT_FILE].stamp = search.files[INPUT_FILE].stamp;
 	cached_index_shed(inquiry->index);

@@ -6,6 +6,7 @@
 struct inquiry {
 	struct errand errand;
 	enum demangling demangling;
+	bool postpones_lines;
 	struct file_origin origin; /* It owns the path. */
 	struct cached_index *index;
 	struct offsets wanted;

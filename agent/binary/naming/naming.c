@@ -113,6 +113,7 @@ static void start_inquiry(struct binary *binary)
 	}
 	struct inquiry *inquiry = NEW(struct inquiry);
 	inquiry->demangling = binary->library->demangling;
+	inquiry->postpones_lines = binary->library->postpones_lines;
 	inquiry->origin = binary->origin;
 	inquiry->origin.path = must_strdup(binary->origin.path);
 	inquiry->index = cached_index_share(binary->index);
@@ -168,7 +169,8 @@ static bool is_worth_asking(struct binary *binary, uint64_t offset)
 	if (!has_all_sources(findings) && naming->next_search_ns < binary->library->fetched_ns)
 		return true;
 	uint32_t place;
-	return findings->has_lines && place_of(index_to_read(binary->index), offset, &place) &&
+	return findings->has_lines && !binary->library->postpones_lines &&
+	       place_of(index_to_read(binary->index), offset, &place) &&
 	       !line_parts_find(&findings->lines, place);
 }
 
@@ -198,6 +200,11 @@ void library_fetch_names(struct library *library)
 		binary_release(*binary);
 	}
 	library->wanting.len = 0;
+}
+
+void library_postpone_lines(struct library *library, bool postpones)
+{
+	library->postpones_lines = postpones;
 }
 
 bool binary_names_pending(const struct binary *binary)

@@ -108,7 +108,7 @@ static int make_plan(int path_fd, struct probe_list *ret)
 		return file;
 	struct indexer_request request = indexer_request_for(TASK_ALLOCATOR);
 	request.inputs[INPUT_FILE] = file;
-	struct problem problem;
+	struct problem problem = { 0 };
 	CLEANUP(fd_drop) int output = indexer_run("/proc/self/exe", &request, &problem);
 	if (output < 0)
 		return output == -ENOEXEC ? 0 : output;

@@ -32,13 +32,13 @@ listen:
   port: 7171
 
 # On a node that is saturated, the CPU request is all that the agent gets.
-# The limit leaves room for the child that indexes a very large binary.
+# By default the agent keeps to three quarters of the limit or less; raise it with memory_budget.
 resources:
   requests:
     cpu: 100m
     memory: 64Mi
   limits:
-    memory: 1Gi
+    memory: 512Mi
 
 # The spool, the index cache and kept profiles. It must be writable by user 7171.
 dataVolume:
