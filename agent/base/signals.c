@@ -1,8 +1,7 @@
 #include "base/signals.h"
 
-#include <signal.h>
-
 #include "base/alloc.h"
+#include "base/macros.h"
 
 struct signals {
 	struct loop *loop;
@@ -47,4 +46,19 @@ void signals_free(struct signals *signals)
 	loop_unwatch(signals->loop, signals->fd);
 	close(signals->fd);
 	free(signals);
+}
+
+void signals_make_fatal(sigset_t *ret_blocked)
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+	pthread_sigmask(SIG_BLOCK, NULL, ret_blocked);
+	sigset_t rest = *ret_blocked;
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+		if (!sigismember(ret_blocked, endings[i]))
+			continue;
+		(void)signal(endings[i], SIG_IGN); /* This discards one that is pending. */
+		(void)signal(endings[i], SIG_DFL);
+		sigdelset(&rest, endings[i]);
+	}
+	pthread_sigmask(SIG_SETMASK, &rest, NULL);
 }

@@ -1,5 +1,6 @@
 /* Signals as events on the loop. */
 #pragma once
+#include <signal.h>
 #include <sys/signalfd.h>
 
 #include "base/loop.h"
@@ -13,3 +14,6 @@ int signals_new(struct loop *loop, const int *numbers,
 /* The signals stay blocked. */
 void signals_free(struct signals *signals);
 DEFINE_DROP(signals)
+
+/* Blocked signals end the process from now on, except those that have come already. */
+void signals_make_fatal(sigset_t *ret_blocked);

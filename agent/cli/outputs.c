@@ -2,12 +2,17 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/invoker.h"
+
+#define STALL_MS 500
 
 static const struct output_format {
 	const char *name;
@@ -141,6 +146,25 @@ int outputs_open(const struct output_settings *settings, struct outputs *outputs
 	return EXIT_SUCCESS;
 }
 
+/* Signals that ask for the profile to be saved must not cut it short, unless nobody is reading. */
+static int write_stream(int fd, const char *bytes, size_t len)
+{
+	struct pollfd room = { fd, POLLOUT };
+	for (size_t step; len && poll(&room, 1, STALL_MS) == 1; bytes += step, len -= step) {
+		step = MIN(len, PIPE_BUF);
+		int err = file_write_all(fd, bytes, step);
+		if (err)
+			return err;
+	}
+	if (!len)
+		return 0;
+	sigset_t blocked;
+	signals_make_fatal(&blocked);
+	int err = file_write_all(fd, bytes, len);
+	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+	return err;
+}
+
 static int write_output(const struct output *output, const struct profile *profile,
 			const struct view_options *view)
 {
@@ -150,17 +174,19 @@ static int write_output(const struct output *output, const struct profile *profi
 	else
 		output->format->render(profile, view, &bytes);
 	if (!output->name)
-		return file_write_all(output->fd, bytes.data, bytes.len);
+		return write_stream(output->fd, bytes.data, bytes.len);
 	int err = file_write_all(output->draft.fd, bytes.data, bytes.len);
 	return !err && fsync(output->draft.fd) ? -errno : err;
 }
 
 /* One that fails does not cost the others: a recording cannot be taken again. */
-int outputs_write(struct outputs *outputs, const struct profile *profile,
-		  const struct view_options *view)
+static int write_some(struct outputs *outputs, bool files, const struct profile *profile,
+		      const struct view_options *view)
 {
 	int result = 0;
 	VEC_EACH(output, &outputs->list) {
+		if ((output->name != NULL) != files)
+			continue;
 		int err = write_output(output, profile, view);
 		if (!err && output->name)
 			err = draft_publish(&output->draft, output->name);
@@ -170,6 +196,14 @@ int outputs_write(struct outputs *outputs, const struct profile *profile,
 			log_info("wrote %s", output->path);
 	}
 	return result;
+}
+
+/* Files come first, since a pipe may stall. */
+int outputs_write(struct outputs *outputs, const struct profile *profile,
+		  const struct view_options *view)
+{
+	int err = write_some(outputs, true, profile, view);
+	return write_some(outputs, false, profile, view) ?: err;
 }
 
 bool outputs_have_format(const struct outputs *outputs, const char *name)

@@ -1,5 +1,6 @@
 """What a person at a terminal meets: help, mistakes, outputs and summaries."""
 
+import fcntl
 import gzip
 import os
 import pty
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WICK, all_shown, burn, run
+from harness import WICK, all_shown, burn, run, wait_until
 from pprof import Profile
 
 NOBODY = 65534
@@ -189,6 +190,19 @@ def test_the_profile_is_saved_when_nobody_reads_the_messages(worker, tmp_path):
     output = tmp_path / "out.pb.gz"
     run("sh", "-c", f"{WICK} record -F 999 -o {output} -- {worker('busy')} 0.3 2>&1 | head -1")
     assert Profile.read(output).under("busy_work").total > 0
+
+
+def test_ctrl_c_ends_a_write_that_nobody_reads_and_files_are_kept(spawn, worker, tmp_path):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    outputs = ["-o", "-", "--format", "folded", "-o", kept := tmp_path / "kept.pb.gz"]
+    process = spawn(WICK, "record", *outputs, "--", worker("brief"), 0.2, stdout=writer)
+    wait_until(kept.exists, "the file")
+    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll(), "wick to end")
+    assert process.returncode == -signal.SIGINT
+    assert Profile.read(kept).under("brief_work").total
+    os.close(reader)
+    os.close(writer)
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout"])
