@@ -35,6 +35,19 @@ MAP(allocated_bytes, BPF_MAP_TYPE_HASH, __u32, __u64, 0);
 /* Sampled blocks that found no room in `live_blocks`. */
 __u64 nr_unlisted_blocks = 0;
 
+const volatile __u32 never = 0;
+
+/*
+ * From Linux 6.13 a program's stack may be private to the CPU, though a uprobe's program can be
+ * preempted by another run of itself, which then overwrites its pointers. A program with a tail
+ * call gets no such stack, even if the verifier then finds the call dead and so never checks it.
+ */
+INLINE_FUNCTION void keep_to_task_stack(void *context)
+{
+	if (never)
+		bpf_tail_call(context, &allocations, 0);
+}
+
 INLINE_FUNCTION struct block_id block_at(__u64 address)
 {
 	return (struct block_id){ bpf_get_current_pid_tgid() >> 32, address };
@@ -82,6 +95,7 @@ INLINE_FUNCTION struct allocation *begin_allocation(const struct user_registers 
 SEC("uprobe")
 int enter_malloc(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	begin_allocation(user, FIRST_ARGUMENT(user));
 	return 0;
 }
@@ -89,6 +103,7 @@ int enter_malloc(struct user_registers *user)
 SEC("uprobe")
 int enter_calloc(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	begin_allocation(user, FIRST_ARGUMENT(user) * SECOND_ARGUMENT(user));
 	return 0;
 }
@@ -96,6 +111,7 @@ int enter_calloc(struct user_registers *user)
 SEC("uprobe")
 int enter_realloc(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	struct allocation *call = begin_allocation(user, SECOND_ARGUMENT(user));
 	struct block_id id = block_at(FIRST_ARGUMENT(user));
 	const struct live_block *old = bpf_map_lookup_elem(&live_blocks, &id);
@@ -109,6 +125,7 @@ int enter_realloc(struct user_registers *user)
 SEC("uprobe")
 int enter_memalign(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	begin_allocation(user, SECOND_ARGUMENT(user));
 	return 0;
 }
@@ -116,6 +133,7 @@ int enter_memalign(struct user_registers *user)
 SEC("uprobe")
 int enter_posix_memalign(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	struct allocation *call = begin_allocation(user, THIRD_ARGUMENT(user));
 	if (call)
 		call->result_place = FIRST_ARGUMENT(user);
@@ -125,6 +143,7 @@ int enter_posix_memalign(struct user_registers *user)
 SEC("uprobe")
 int enter_free(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	forget_block(FIRST_ARGUMENT(user), 0);
 	return 0;
 }
@@ -223,12 +242,14 @@ INLINE_FUNCTION int sample_result(const struct user_registers *user, __u64 resul
 SEC("uprobe")
 int sample_allocation(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	return sample_result(user, RESULT(user));
 }
 
 SEC("uprobe")
 int sample_hand_over(struct user_registers *user)
 {
+	keep_to_task_stack(user);
 	return sample_result(user, FIRST_ARGUMENT(user));
 }
 
