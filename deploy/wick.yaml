@@ -78,6 +78,7 @@
 #unwind: auto                         # or fp, for frame pointers only
 #runtimes: all                        # or none, or some such as python,ruby
 #max_depth: 512
+#allow_risky_kernel: false            # sample even where that is known to lock the kernel up
 
 #listen: 127.0.0.1:7171               # the page, /metrics, /healthz and /readyz; or off
 #page: local                          # profiles on a loopback address only; or network, or off

@@ -23,10 +23,11 @@ static void print_program(const char *name, unsigned long instructions)
 }
 
 /* Samples this very process while it spins. */
-static int try_sampling(uint32_t types)
+static int try_sampling(const struct sampling_options *trial)
 {
 	CLEANUP(sampling_options_drop)
-	struct sampling_options options = { .types = types,
+	struct sampling_options options = { .types = TYPE_BIT(PROFILE_CPU) | trial->types,
+					    .allows_risky_kernel = trial->allows_risky_kernel,
 					    .frequency = TRIAL_FREQUENCY,
 					    .times_threads = true };
 	options.event = "context-switches"; /* Any event loads the same program. */
@@ -106,7 +107,7 @@ static const char *find_closed_file(const struct export_options *options)
 	return NULL;
 }
 
-static int check_config(const char *path)
+static int check_config(const char *path, struct sampling_options *trial)
 {
 	CLEANUP(assignments_drop) struct assignments arguments = { 0 };
 	assignments_add(&arguments, FROM_COMMAND_LINE, CONFIG_FLAG, path, "--" CONFIG_FLAG);
@@ -118,6 +119,7 @@ static int check_config(const char *path)
 	const char *closed = err ? NULL : find_closed_file(&settings.export);
 	if (err || (!closed && agent_config_check_backends(&settings)))
 		return -EINVAL;
+	trial->allows_risky_kernel |= settings.collector.sampling.allows_risky_kernel;
 	char shown[512];
 	printf("ok       the configuration in %s is valid\n",
 	       text_printable(shown, sizeof(shown), path));
@@ -141,6 +143,7 @@ int check_main(int argc, char **argv)
 	static const struct flag trial_flags[] = {
 		{ "profile", 0, "TYPE[,TYPE]...", "also load the programs of these profile types",
 		  flag_add_profile_types },
+		RISKY_KERNEL_FLAG,
 		{ 0 },
 	};
 	CLEANUP(sampling_options_drop) struct sampling_options trial = { 0 };
@@ -164,9 +167,9 @@ int check_main(int argc, char **argv)
 	struct utsname system;
 	uname(&system);
 	printf("wick " WICK_VERSION " on Linux %s, %s\n", system.release, system.machine);
-	if (config_path && *config_path && check_config(config_path))
+	if (config_path && *config_path && check_config(config_path, &trial))
 		return EXIT_USAGE;
-	if (try_sampling(TYPE_BIT(PROFILE_CPU) | trial.types))
+	if (try_sampling(&trial))
 		return EXIT_FAILURE;
 	print_limits();
 	puts("This host can run wick.");

@@ -18,6 +18,15 @@ extern const struct flag page_flags[];	   /* For a struct access_options. */
 extern const struct flag
 	logging_flags[]; /* For a struct logging_options; with none they act at once. */
 
+/* A row for a struct sampling_options. */
+#define RISKY_KERNEL_FLAG                                              \
+	{ "allow-risky-kernel",                                        \
+	  0,                                                           \
+	  NULL,                                                        \
+	  "sample even on a kernel that sampling is known to lock up", \
+	  flag_set_true,                                               \
+	  offsetof(struct sampling_options, allows_risky_kernel) }
+
 /* The last rows of a command that samples for a while. Takes its struct collector_options. */
 #define COLLECTOR_FLAG_GROUPS(options)                                  \
 	{ "Sampling", sampling_flags, &(options)->sampling },           \

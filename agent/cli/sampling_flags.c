@@ -149,5 +149,6 @@ const struct flag sampling_flags[] = {
 	{ "max-threads", 0, "N",
 	  "threads on the host whose waits can be timed\n(default: 4 times those at the start, at least 8192)",
 	  flag_set_count, FIELD(max_threads), 16, 1 << 22 },
+	RISKY_KERNEL_FLAG,
 	{ 0 },
 };

@@ -31,6 +31,7 @@ struct sampling_options {
 	uint64_t max_threads;	 /* Whose waits are timed; zero for a few times those there are. */
 	uint32_t skipped_states; /* A bit for each enum wait_state that is left out. */
 	bool skips_idle_threads;
+	bool allows_risky_kernel;	   /* See hazards.h. */
 	bool times_threads;		   /* See thread_times.h. */
 	const struct event_opener *opener; /* NULL if this process opens its own events. */
 };

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "collect/hazards.h"
 #include "collect/host.h"
 #include "collect/targets.h"
 #include "collect/thread_times.h"
@@ -206,6 +207,8 @@ static int check_host(const struct sampling_options *options)
 	err = err ? err : host_check_privilege();
 	err = err ? err : host_check_btf();
 	err = err ? err : host_check_lockdown();
+	err = err ? err : hazard_check(HAZARD_USER_COPY, options->allows_risky_kernel);
+	err = err ? err : hazard_check(HAZARD_SLEEPING_RING, options->allows_risky_kernel);
 	return err ? err : host_check_frequency(options->frequency);
 }
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "collect/counters.h"
 #include "collect/event_names.h"
+#include "collect/hazards.h"
 #include "collect/host.h"
 #include "collect/triggers/probes.h"
 #include "collect/window.h"
@@ -111,15 +112,11 @@ static const char *event_name(const struct sampling_options *options)
 	return options->event ? options->event : DEFAULT_EVENT;
 }
 
-/* Before Linux 5.11, an NMI that comes upon a hash table's lock held on its own CPU waits for ever.
- */
-static bool could_deadlock(const struct sampling_options *options)
+/* Their programs, unlike those of perf events and uprobes, do not hold an NMI's program off. */
+static bool uses_tracepoints(const struct sampling_options *options)
 {
-	uint32_t from_perf_events = TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_FAULTS) |
-				    TYPE_BIT(PROFILE_EVENT) | TYPE_BIT(PROFILE_HEAP);
-	return sampling_types(options) & ~from_perf_events &&
-	       libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_get_current_task_btf,
-				       NULL) != 1;
+	return sampling_types(options) & ~(TYPE_BIT(PROFILE_CPU) | TYPE_BIT(PROFILE_FAULTS) |
+					   TYPE_BIT(PROFILE_EVENT) | TYPE_BIT(PROFILE_HEAP));
 }
 
 static int prepare_event(struct trigger_context *context)
@@ -129,10 +126,9 @@ static int prepare_event(struct trigger_context *context)
 	CLEANUP(buffer_drop) struct buffer problem = { 0 };
 	if (event_code_parse(event_name(options), EVENT_DEVICES, &code, &problem))
 		return log_failure(-EINVAL, "--event: %s", problem.data);
-	if (code.type != PERF_TYPE_SOFTWARE && could_deadlock(options))
-		return log_failure(
-			-EINVAL,
-			"before Linux 5.11, a hardware event beside offcpu, wall, lock or syscall could deadlock the kernel; take them in separate runs");
+	if (code.type != PERF_TYPE_SOFTWARE && uses_tracepoints(options) &&
+	    hazard_check(HAZARD_MAP_LOCK_IN_NMI, options->allows_risky_kernel))
+		return -EDEADLK;
 	struct event_request request = { .type = code.type, .config = code.config };
 	/* The kernel's way of steering a rate loses count of events that come in bursts. */
 	if (code.type == PERF_TYPE_SOFTWARE && code.config != PERF_COUNT_SW_CPU_CLOCK) {
