@@ -12,10 +12,10 @@ BY_SPAN = "wick report /tmp/last.pb.gz --by span_id --match 'http_route!=\"\"' -
 NO_STATIC_ROOM = "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=0"
 # By the process's name. The first run of the Go server is for it to be indexed.
 COMMANDS = {
-    "executable": "go-server 1; executable 2",
-    "static": "static 2 usual /run/bin/variable.so",
-    "dynamic": f"{NO_STATIC_ROOM} dynamic 2 usual /run/bin/variable.so",
-    "initial": "initial 2 usual /run/bin/initial.so",
+    "executable": "go-server 1; executable 4",
+    "static": "static 4 usual /run/bin/variable.so",
+    "dynamic": f"{NO_STATIC_ROOM} dynamic 4 usual /run/bin/variable.so",
+    "initial": "initial 4 usual /run/bin/initial.so",
     "go-server": "go-server 3",
 }
 

@@ -1,6 +1,6 @@
 // Usage: goroutines CPU_MILLISECONDS
-// Computes, allocates and reads the clock below main.main > main.outer. The last two run partly
-// on the thread's own stack.
+// Computes, allocates and reads the clock below main.main > main.outer, each for a third of the
+// time. The last two run partly on the thread's own stack.
 package main
 
 import (
@@ -44,9 +44,13 @@ func cpuTime() time.Duration {
 
 //go:noinline
 func outer(limit time.Duration) {
-	for cpuTime() < limit {
+	for cpuTime() < limit/3 {
 		compute()
+	}
+	for cpuTime() < limit*2/3 {
 		allocate()
+	}
+	for cpuTime() < limit {
 		readClock()
 	}
 }
