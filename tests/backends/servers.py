@@ -84,7 +84,7 @@ class Pyroscope(Server):
             -segment-writer.min-ready-duration=0s -metastore.min-ready-duration=0s"""
         return [*(f"-{flag}=127.0.0.1" for flag in addresses.split()), *rest.split()]
 
-    def nanoseconds(self, kind: str, labels: dict[str, str], start_ns: int, end_ns: int) -> Stacks:
+    def totals(self, kind: str, labels: dict[str, str], start_ns: int, end_ns: int) -> Stacks:
         query = {"profileTypeID": kind, "labelSelector": selector(labels), "maxNodes": 1 << 20}
         times = {"start": start_ns // 10**6, "end": end_ns // 10**6}
         answer = self.ask("/querier.v1.QuerierService/SelectMergeProfile", query | times)
@@ -114,7 +114,7 @@ class Parca(Server):
             "--debuginfo-cache-dir=./cache",
         ]
 
-    def nanoseconds(self, kind: str, labels: dict[str, str], start_ns: int, end_ns: int) -> Stacks:
+    def totals(self, kind: str, labels: dict[str, str], start_ns: int, end_ns: int) -> Stacks:
         def moment(ns: int) -> str:
             return datetime.fromtimestamp(ns / 1e9, timezone.utc).strftime("%FT%T.%fZ")
 

@@ -73,9 +73,7 @@ def connect(request, make_agent, make_relay):
             **options,
         )
         labels = {"case": case, "service_name": "branches", "node": socket.gethostname()}
-        return Link(
-            agent, relay, lambda *times: server.nanoseconds(TYPES[name, flag], labels, *times)
-        )
+        return Link(agent, relay, lambda *times: server.totals(TYPES[name, flag], labels, *times))
 
     return connect
 
