@@ -4,6 +4,7 @@ bench-java_SCRIPT := java_jfr.py
 bench-jits_SCRIPT := jits.py test
 bench-probes_SCRIPT := probes.py
 bench-python_SCRIPT := python_cost.py lint
+bench-redis_SCRIPT := redis_waits.py
 bench-requests_SCRIPT := request_ids.py
 bench-waits_SCRIPT := waits.py
 

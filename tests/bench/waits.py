@@ -1,4 +1,4 @@
-"""What timing every context switch costs a pipe ping-pong and Redis, beside bcc's offcputime."""
+"""What timing every context switch costs a pipe ping-pong, beside bcc's offcputime."""
 
 import argparse
 import os
@@ -8,14 +8,13 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WICK = os.environ.get("WICK", str(ROOT / "build/wick"))
 ROUND_TRIPS = 100_000
-REQUESTS = 100_000
 RECORD = f"{WICK} record -F 19 --log-level warning -o /dev/null --format folded"
 # Each takes a pid after it, and reads the stacks of no other process.
 TOOLS = {
@@ -67,26 +66,6 @@ def ping_pong(tool: str, folder: Path) -> float:
     return 1e6 * float(words[words.index("round_trips") + 1]) / ROUND_TRIPS
 
 
-def redis(tool: str, folder: Path) -> float:
-    """Microseconds for a GET, with 50 clients that do not pipeline."""
-    socket = folder / "redis.sock"
-    server = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--save", ""]
-    client = ["redis-benchmark", "-s", str(socket), "-t", "get", "-n", str(REQUESTS), "--csv"]
-    # Left to the scheduler they share a CPU in some runs and not in others.
-    cpus = sorted(os.sched_getaffinity(0))
-    server = ["taskset", "-c", str(cpus[0]), *server]
-    client = ["taskset", "-c", str(cpus[-1]), *client]
-    with subprocess.Popen(server, stdout=subprocess.DEVNULL, cwd=folder) as process:
-        try:
-            while not socket.exists() and process.poll() is None:
-                time.sleep(0.02)
-            with profiled(tool, process.pid):
-                row = subprocess.check_output(client, text=True).splitlines()[-1]
-        finally:
-            process.terminate()
-    return 1e6 / float(row.split(",")[1].strip('"'))
-
-
 def usable_tools() -> dict[str, str]:
     tools = {}
     for name, tool in TOOLS.items():
@@ -99,15 +78,13 @@ def usable_tools() -> dict[str, str]:
     return tools
 
 
-def compare(
-    workload: Callable[[str, Path], float], tools: dict[str, str], folder: Path, rounds: int
-) -> None:
+def compare(tools: dict[str, str], folder: Path, rounds: int) -> None:
     """Tools take turns, so that a drift in the machine's speed falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in tools}
     for _ in range(rounds):
         for name, tool in tools.items():
-            times[name].append(workload(tool, folder))
-    print(f"\n{workload.__name__:22}{'median µs':>10}{'quartiles':>16}{'slower by':>11}")
+            times[name].append(ping_pong(tool, folder))
+    print(f"\n{'a round trip':22}{'median µs':>10}{'quartiles':>16}{'slower by':>11}")
     baseline = statistics.median(times["nothing"])
     for name, values in times.items():
         low, median, high = statistics.quantiles(values, n=4, method="inclusive")
@@ -117,17 +94,13 @@ def compare(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, choices=range(2, 100), metavar="N")
-    workloads = {"ping-pong": ping_pong, "redis": redis}
-    parser.add_argument("--only", choices=workloads)
     options = parser.parse_args()
     tools = usable_tools()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         source = ROOT / "tests/workloads/waits.c"
         subprocess.run(["cc", "-O2", "-pthread", "-o", folder / "waits", source], check=True)
-        for title, workload in workloads.items():
-            if options.only in (None, title):
-                compare(workload, tools, folder, options.rounds)
+        compare(tools, folder, options.rounds)
 
 
 if __name__ == "__main__":
