@@ -1,17 +1,21 @@
 #include "export/outlet.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "base/give_back.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "export/split.h"
 
 /* However large they are: the last windows of a run come close together. */
 #define MIN_WINDOWS 3
+/* As when every sample has a request's id. What such a window took is not kept for the next. */
+#define LARGE_WINDOW (2 * MIB)
 /* After its deadline a thread may still have to write its spool. */
 #define GRACE (10 * SECOND)
 
@@ -172,7 +176,13 @@ uint64_t outlet_drain(struct outlet *outlet,
 		pthread_mutex_unlock(&outlet->lock);
 		if (!window)
 			return deadline;
+		bool is_large = profile_memory(window) > LARGE_WINDOW;
+		if (is_large)
+			give_back_large_blocks();
 		take(context, window);
+		profile_free(MOVE(window));
+		if (is_large)
+			malloc_trim(0);
 	}
 }
 

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/dynamic.h"
+#include "base/give_back.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -97,9 +98,7 @@ static int admit(struct request *request, struct reply *reply)
 	if (access_admit(listener->access, &listener->address, request, reply))
 		return -EINVAL;
 	request->is_for_profiles = true;
-	/* Left to itself, malloc would raise these and keep a merge's megabytes for good. */
-	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
-	mallopt(M_TRIM_THRESHOLD, 512 * KIB);
+	give_back_large_blocks();
 	if (atomic_fetch_add(&listener->profile_requests, 1) >= MAX_PROFILE_REQUESTS)
 		return reply_refuse(
 			reply, REPLY_UNAVAILABLE,
