@@ -1,7 +1,7 @@
 // The selector's field, and the menu of labels that writes into it.
 import { element, field, make, makeButton, menu, onSubmit } from "./dom.js";
 import { formatShare } from "./format.js";
-import { condition, toggleCondition } from "./selector.js";
+import { condition, toggleCondition, withIdNamed } from "./selector.js";
 import { remembered, state, update, watchState } from "./state.js";
 
 const MAX_VALUES_SHOWN = 200;
@@ -18,8 +18,10 @@ const MAX_VALUES_SHOWN = 200;
  * @param {string} form
  */
 export function bindSelector(id, key, form) {
-  const apply = () =>
-    field(id).value.trim() !== state[key] && update({ [key]: field(id).value.trim() });
+  const apply = () => {
+    const selector = withIdNamed(field(id).value.trim());
+    if (selector !== state[key]) update({ [key]: selector });
+  };
   onSubmit(form, apply);
   field(id).addEventListener("change", apply);
   field(id).addEventListener("input", () => field(id).value || apply());

@@ -68,6 +68,15 @@ export function condition(name, operator, value) {
 }
 
 /**
+ * An id that was pasted from a trace becomes its condition; any other text stays.
+ * @param {string} text
+ */
+export function withIdNamed(text) {
+  if (!/^([0-9a-f]{16}){1,2}$/i.test(text)) return text;
+  return condition(text.length === 32 ? "trace_id" : "span_id", "=", text);
+}
+
+/**
  * Adds a condition, or takes it out if it is there.
  * @param {string} selector
  * @param {string} toggled

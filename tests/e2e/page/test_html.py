@@ -78,6 +78,19 @@ def test_selectors_mean_what_they_mean_to_wick(browser, save, selector):
     )
 
 
+def test_a_pasted_id_filters_by_its_request(browser, save):
+    trace, span = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+    rows = [
+        (["main", "parse"], 30, {"trace_id": trace, "span_id": span}),
+        (["main", "send"], 20, {"trace_id": trace, "span_id": "1" * 16}),
+        (["main"], 50, {}),
+    ]
+    browser.open(html_of("report", save("a.pb.gz", rows)))
+    assert "from 50 samples" in browser.fill("#match", f" {trace}").text("#summary")
+    assert browser.find("#match").get_attribute("value") == f'trace_id="{trace}"'
+    assert "from 30 samples" in browser.fill("#match", span).text("#summary")
+
+
 def test_labels_split_and_filter(browser, save):
     browser.open(html_of("report", save("a.pb.gz", shop.window(shop.START))))
     assert browser.text("#place") == "a.pb.gz" and browser.hover(1, 0.9).startswith("db label")
