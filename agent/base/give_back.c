@@ -4,8 +4,8 @@
 
 #include "base/macros.h"
 
-void give_back_large_blocks(void)
+void give_back_large_blocks(size_t least_size)
 {
-	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	mallopt(M_MMAP_THRESHOLD, (int)least_size);
 	mallopt(M_TRIM_THRESHOLD, 512 * KIB);
 }

@@ -1,8 +1,9 @@
 #pragma once
+#include <stddef.h>
 
 /*
  * Has malloc return large blocks to the kernel as they are freed, from now on. Left to itself it
  * keeps as much as was ever needed at once. That saves page faults, so call this only once
  * something large has come.
  */
-void give_back_large_blocks(void);
+void give_back_large_blocks(size_t least_size);

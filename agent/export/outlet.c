@@ -16,6 +16,8 @@
 #define MIN_WINDOWS 3
 /* As when every sample has a request's id. What such a window took is not kept for the next. */
 #define LARGE_WINDOW (2 * MIB)
+/* Its dozen tables grow in steps, and each step below this size leaves a hole in the heap. */
+#define LARGE_TABLE (64 * KIB)
 /* After its deadline a thread may still have to write its spool. */
 #define GRACE (10 * SECOND)
 
@@ -178,7 +180,7 @@ uint64_t outlet_drain(struct outlet *outlet,
 			return deadline;
 		bool is_large = profile_memory(window) > LARGE_WINDOW;
 		if (is_large)
-			give_back_large_blocks();
+			give_back_large_blocks(LARGE_TABLE);
 		take(context, window);
 		profile_free(MOVE(window));
 		if (is_large)
