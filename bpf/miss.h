@@ -190,6 +190,7 @@ GLOBAL_FUNCTION int send_miss(walk_slot index)
 		for (__u32 number = 0; number < NR_REGISTERS; number++)
 			reload_if_spilled(index, number);
 		plan_copy(index);
+		runtime_hand_over(&slot->walk);
 	}
 	slot->miss.header.type = RECORD_MISS;
 	slot->miss.header.round = slot->stack.header.round;

@@ -9,15 +9,22 @@
 
 static int64_t namespace_offset_ns;
 
-static void read_namespace_offset(void)
+int64_t clock_offset_ns(pid_t pid)
 {
-	CLEANUP(stream_drop) FILE *offsets = fopen("/proc/self/timens_offsets", "re");
-	char line[128];
+	char path[64] = "/proc/self/timens_offsets", line[128];
+	if (pid)
+		(void)snprintf(path, sizeof(path), "/proc/%d/timens_offsets", pid);
+	CLEANUP(stream_drop) FILE *offsets = fopen(path, "re");
 	if (!offsets || !fgets(line, sizeof(line), offsets))
-		return;
+		return 0;
 	char *rest = line + strcspn(line, " "); /* "monotonic SECONDS NANOSECONDS" comes first. */
 	int64_t seconds = strtoll(rest, &rest, 10);
-	namespace_offset_ns = seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
+	return seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
+}
+
+static void read_namespace_offset(void)
+{
+	namespace_offset_ns = clock_offset_ns(0);
 }
 
 static uint64_t read_clock(clockid_t clock)

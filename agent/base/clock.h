@@ -1,5 +1,6 @@
 #pragma once
 #include <stdint.h>
+#include <sys/types.h>
 
 #define MILLISECOND 1000000ULL
 #define SECOND (1000 * MILLISECOND)
@@ -8,6 +9,8 @@
 
 /* The kernel's own monotonic clock, as BPF and perf see it, also inside a time namespace. */
 uint64_t clock_now_ns(void);
+/* How far the time namespace of a process, or with zero our own, is ahead of that. Reads /proc. */
+int64_t clock_offset_ns(pid_t pid);
 /* Since 1970. */
 uint64_t clock_wall_ns(void);
 /* The wall time of a moment read from clock_now_ns(). */

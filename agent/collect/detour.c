@@ -43,14 +43,16 @@ static enum walk_end find_code(void *context, __u64 address, struct code_lookup 
 		       : WALK_MISS;
 }
 
-static bool is_trusted(struct detour *detour, enum walk_end end)
+static bool confirm(struct detour *detour, const struct late_walk *late, enum walk_end end)
 {
 	const struct vm *vm = detour->vm;
 	if (end != WALK_MISS && end != WALK_ROOT && detour->memory.err == -ESRCH)
 		return false;
-	return !vm->runtime->is_unchanged_since ||
-	       vm->runtime->is_unchanged_since(&vm->attachment, &detour->memory,
-					       detour->late.miss->value.first_ns);
+	uint32_t first = detour->done.nr_frames;
+	struct late_frames found = { late->miss, late->frames + first, late->nr_frames - first,
+				     end == WALK_NO_RULE || end == WALK_BAD_RETURN };
+	return !vm->runtime->confirm_late ||
+	       vm->runtime->confirm_late(&vm->attachment, &detour->memory, &found);
 }
 
 static void run_detour(struct job *job)
@@ -65,7 +67,7 @@ static void run_detour(struct job *job)
 	if (end == WALK_MISS && late.stopped_at.pc == done->state.pc &&
 	    late.nr_frames == done->nr_frames)
 		end = WALK_NO_RULE;
-	if (!is_trusted(detour, end)) {
+	if (!confirm(detour, &late, end)) {
 		end = WALK_CODE_GONE;
 		late.nr_frames = done->nr_frames;
 	}
@@ -139,6 +141,7 @@ void detour_start(struct detour **owner, const struct placement *placement,
 		.max_frames = placement->max_frames,
 		.runtime = &vm->attachment,
 		.memory = &detour->memory,
+		.has_run_on = true,
 	};
 	if (vm->attachment.info.traits & RUNTIME_CLAIMS_ANONYMOUS)
 		list_anonymous(detour, &placement->access.process->space);

@@ -26,9 +26,9 @@ static struct frame *walk_frame(struct walk *walk, __u32 index)
 	return &CONTAINER_OF(walk, struct host_slot, walk)->late->frames[index];
 }
 
-static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *ret)
+static bool read_word(const struct miss_record *miss, struct target_memory *memory, __u64 address,
+		      __u64 *ret)
 {
-	const struct miss_record *miss = slot->late->miss;
 	__u64 within = address % MISS_PAGE_SIZE, page = address - within;
 	for (size_t i = 0; page && address % 8 == 0 && i < miss->nr_pages; i++) {
 		if (miss->page_addresses[i] == page) {
@@ -37,12 +37,19 @@ static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *r
 			return true;
 		}
 	}
-	return slot->late->memory && memory_read(slot->late->memory, address, ret, sizeof(*ret));
+	return memory && memory_read(memory, address, ret, sizeof(*ret));
+}
+
+static bool walk_read(walk_slot slot, struct walk *walk, __u64 address, __u64 *ret)
+{
+	const struct late_walk *late = slot->late;
+	return read_word(late->miss, late->has_run_on ? NULL : late->memory, address, ret);
 }
 
 static bool walk_peek(struct walk *walk, __u64 address, __u64 *ret)
 {
-	return walk_read(CONTAINER_OF(walk, struct host_slot, walk), walk, address, ret);
+	const struct late_walk *late = CONTAINER_OF(walk, struct host_slot, walk)->late;
+	return read_word(late->miss, late->memory, address, ret);
 }
 
 static const union chunk_cell *walk_cell(walk_slot slot, __u32 index)

@@ -29,6 +29,7 @@ struct late_walk {
 	/* For a walk on a worker thread, which may read the process. */
 	const struct attachment *runtime;
 	struct target_memory *memory;
+	bool has_run_on;   /* The thread has, so its stack is read only from the copy. */
 	bool starts_ahead; /* With the interpreter's frames, as the kernel does. */
 
 	struct walk_state stopped_at;

@@ -25,3 +25,9 @@ char *memory_string(struct target_memory *memory, uint64_t address, char *out, s
 
 /* The bytes of the first piece with @tag; none if it did not come. */
 struct cursor memory_piece(const struct target_memory *memory, unsigned tag);
+
+/* Whether @word is worth following in a search for an object. */
+static inline bool memory_may_point(uint64_t word)
+{
+	return word % 8 == 0 && word >> 16 && !(word >> 48);
+}

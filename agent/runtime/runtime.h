@@ -6,7 +6,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "binary/library.h"
-#include "bpf/unwind/state.h"
+#include "bpf/records.h"
 #include "runtime/memory.h"
 
 #define NR_LOOP_RANGES 2
@@ -30,6 +30,14 @@ struct attach_request {
 	char problem[160];
 };
 
+/* What a walk found in a process that had run on since the sample. */
+struct late_frames {
+	const struct miss_record *miss; /* Its pages follow it. */
+	struct frame *frames;
+	size_t nr_frames;
+	bool went_astray; /* It ended at something that makes no sense. */
+};
+
 struct runtime {
 	const char *name; /* In --runtimes, and in its frames' mapping. */
 	unsigned traits;  /* enum runtime_trait */
@@ -45,9 +53,12 @@ struct runtime {
 	/* Frames of this kind stand for the native function whose address ends in their `extra`. */
 	unsigned wrapper_kind;
 	void (*free_state)(void *state);
-	/* After a late walk: false if what was read may not be what a sample at @time_ns ran. */
-	bool (*is_unchanged_since)(const struct attachment *attachment,
-				   struct target_memory *memory, uint64_t time_ns);
+	/*
+	 * Keeps only what is provably the code that the sample ran: it makes the other frames
+	 * unknown, or returns false if the walk itself may be wrong.
+	 */
+	bool (*confirm_late)(const struct attachment *attachment, struct target_memory *memory,
+			     const struct late_frames *late);
 	/* True for a function of its own that only leads from one of its frames to the next. */
 	bool (*is_plumbing)(const char *function);
 };

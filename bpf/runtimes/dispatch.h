@@ -48,6 +48,14 @@ WALK_INLINE int runtime_step(walk_slot slot, struct walk *walk)
 	return WALK_UNSUPPORTED;
 }
 
+/* Before a walk is handed to the agent. */
+WALK_INLINE void runtime_hand_over(struct walk *walk)
+{
+	walk->state.runtime_word = 0;
+	if (RUNTIME_IS(walk, RUNTIME_JAVA))
+		hotspot_note_epochs(walk);
+}
+
 WALK_INLINE bool runtime_claims(walk_slot slot, const struct walk *walk)
 {
 	const struct runtime_info *runtime = &walk->runtime;

@@ -24,6 +24,15 @@ WALK_INLINE void hotspot_begin(struct walk *walk)
 	walk->cursor.hotspot = (struct hotspot_cursor){ 0 };
 }
 
+/* For a late walk: 32 bits of each epoch, in their order. One that cannot be read counts as zero.
+ */
+WALK_INLINE void hotspot_note_epochs(struct walk *walk)
+{
+	const __u64 *epochs = walk->runtime.hotspot.epochs;
+	__u32 code = peek_or_zero(walk, epochs[HOTSPOT_CODE_EPOCH]);
+	walk->state.runtime_word = peek_or_zero(walk, epochs[HOTSPOT_CLASS_EPOCH]) << 32 | code;
+}
+
 /* -1 if the interpreter is not between two frames. */
 WALK_FUNCTION int hotspot_leave_transition(walk_slot slot, __u64 index)
 {

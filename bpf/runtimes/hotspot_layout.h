@@ -40,8 +40,16 @@ struct hotspot_offsets {
 	__u16 symbol_length, symbol_references, symbol_text;
 };
 
+/* Counters that rise before the memory of a compiled method, or of a class, can be used again. */
+enum hotspot_epoch {
+	HOTSPOT_CODE_EPOCH,
+	HOTSPOT_CLASS_EPOCH,
+	HOTSPOT_NR_EPOCHS,
+};
+
 struct hotspot_layout {
 	__u64 interpreter, call_stub;
+	__u64 epochs[HOTSPOT_NR_EPOCHS]; /* Their addresses; zero for one that was not found. */
 	__u32 interpreter_size;
 	__u16 call_stub_size; /* Of the part that has a frame. */
 	__u16 nmethod_size;   /* A header of this size marks a compiled method. */

@@ -26,37 +26,7 @@ WALK_FUNCTION int v8_begin(walk_slot slot)
 	const __u64 *note = walk_thread_note(walk);
 	__u64 copy = note ? *note : 0;
 	walk->cursor.v8.copy = copy && v8_is_copy(slot, copy) ? copy : 0;
-	walk->state.runtime_word = note ? note[1] : 0;
 	return false;
-}
-
-/* Where a thread's note has the highest number of each kind that the kernel has come across. */
-enum v8_number {
-	V8_SCRIPT_NUMBER = 0,
-	V8_COMPILATION_NUMBER = 32
-};
-
-/*
- * By the time of a late walk, newer objects may lie where the stack points. Numbers only rise, so
- * one that the kernel had reached before the sample is not of those. Before its first there is no
- * such proof.
- */
-WALK_FUNCTION int v8_is_old_enough(walk_slot slot, __u32 kind, __u32 number)
-{
-	struct walk *walk = walk_of(slot);
-	if (!walk)
-		return false;
-	__u64 highest = walk->state.runtime_word;
-	kind &= V8_COMPILATION_NUMBER;
-	if (number < (__u32)(highest >> kind))
-		return true;
-	if (WALK_IS_LATE)
-		return !highest;
-	highest += (__u64)(number + 1 - (__u32)(highest >> kind)) << kind;
-	__u64 *note = walk_thread_note(walk);
-	if (note)
-		note[1] = walk->state.runtime_word = highest;
-	return true;
 }
 
 WALK_INLINE __u64 v8_slot(walk_slot slot, struct walk *walk, __u64 address)
@@ -87,7 +57,6 @@ WALK_FUNCTION int v8_read_function(walk_slot slot, __u64 function)
 		return false;
 	__u64 script_id = v8_field(walk, scratch_word(walk, at->shared_script), V8_SCRIPT_ID);
 	cursor->fingerprint = v8_fingerprint(script_id, scratch_u32(walk, at->shared_number));
-	cursor->script_id = v8_is_integer(script_id) ? script_id >> 32 : 0;
 	return true;
 }
 
@@ -128,9 +97,6 @@ WALK_FUNCTION int v8_push(walk_slot slot, __u32 tier, __u64 object, __u32 detail
 	struct walk *walk = walk_of(slot);
 	if (!walk)
 		return WALK_BAD_READ;
-	if (tier != V8_UNKNOWN && tier < V8_OPTIMIZED &&
-	    !v8_is_old_enough(slot, V8_SCRIPT_NUMBER, walk->cursor.v8.script_id))
-		tier = object = detail = offset = 0;
 	struct frame frame = { .code = (object & ~V8_TIER_MASK) | tier,
 			       .detail = detail,
 			       .kind = FRAME_RUNTIME,
@@ -187,17 +153,8 @@ WALK_FUNCTION int v8_push_optimized(walk_slot slot, __u64 address, __u64 shared)
 	__u64 owner = scratch_word(walk, layout->at.deopt_shared);
 	if (shared && shared != (layout->wraps_shared ? v8_field(walk, owner, V8_WRAPPED) : owner))
 		return V8_NOT_ITS_CODE;
-	/* With no proof of its age, the address alone is too little: newer code soon takes it. */
-	if (WALK_IS_LATE && !shared && !walk->state.runtime_word)
-		return V8_NOT_ITS_CODE;
 	__u32 number = scratch_word(walk, layout->at.deopt_number) >> 32;
-	if (shared && !WALK_IS_LATE)
-		v8_is_old_enough(slot, V8_SCRIPT_NUMBER, walk->cursor.v8.script_id);
-	if (v8_is_old_enough(slot, V8_COMPILATION_NUMBER, number))
-		return v8_push(slot, V8_OPTIMIZED, code->object, number, address - code->start);
-	/* The frame and the code agree on the function, but it may have been compiled again. */
-	return v8_push(slot, shared ? V8_FUNCTION : V8_UNKNOWN, shared,
-		       shared ? walk->cursor.v8.fingerprint : 0, 0);
+	return v8_push(slot, V8_OPTIMIZED, code->object, number, address - code->start);
 }
 
 WALK_FUNCTION int v8_push_baseline(walk_slot slot, __u64 address)

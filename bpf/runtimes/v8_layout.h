@@ -56,7 +56,7 @@ struct v8_cursor {
 	__u64 copy; /* Of the built-in code, that this thread runs; or zero. */
 	/* Of the frame at hand. Pointers are tagged. */
 	__u64 shared, shared_data, bytecode, bytecode_offset;
-	__u32 fingerprint, script_id, shape, unused;
+	__u32 fingerprint, shape;
 	struct v8_code code;
 };
 

@@ -12,7 +12,7 @@ from pprof import Samples
 from .nodes import MODULE, UNKNOWN, compile_command, shares_by_node, shares_by_wick
 
 SCRIPTS = WORKLOADS / "node"
-CHAIN = ["work", "outer", "middle", "leaf"]
+CHAIN = ["burn", "work", "outer", "middle", "leaf"]
 
 
 def script_frames(sample):
@@ -78,15 +78,9 @@ def test_a_known_chain(node, profile_of, tier):
     if tier == "maglev" and node.version < (24,):
         pytest.skip("Node.js has Maglev from version 24")
     flags = [flag for flag in TIERS[tier] if flag != "--no-maglev" or node.version >= (24,)]
-    whole = profile_of(node, *flags, SCRIPTS / "chain.js", seconds=0.8)
-    profile = main_thread(whole)
-    right = profile.where(lambda sample: script_names(sample)[-4:] == CHAIN)
-    # The first samples are walked late, and code of unknown age gets no name there.
-    unnamed = profile.where(lambda sample: {UNKNOWN, "[anon]"} & set(sample.user[-6:])).total
-    warming_up = min(unnamed, whole.stated("finished in user space"), profile.total // 4)
-    assert right.total > 0.97 * (profile.total - warming_up), profile.describe()
-    # Its script is newer, so late walks leave it unknown until the kernel has come as far.
-    assert right.share(lambda sample: script_names(sample)[-5] == "burn") > 0.5
+    profile = main_thread(profile_of(node, *flags, SCRIPTS / "chain.js", seconds=0.8))
+    right = profile.where(lambda sample: script_names(sample)[-5:] == CHAIN)
+    assert right.total > 0.97 * profile.total, profile.describe()
     assert profile.whole_share > 0.99, profile.describe_cut()
 
     def has_places(sample):

@@ -96,3 +96,32 @@ TEST_EACH(walk, const struct walk_case *c, cases)
 	if (c->end == WALK_ROOT)
 		assert_int_equal(frames[late.nr_frames - 1].code, FUNCTION(ROOT) - 1);
 }
+
+static const struct beyond_case {
+	const char *name;
+	bool has_run_on;
+	enum walk_end end;
+} beyond_cases[] = {
+	{ "a thread that waits", false, WALK_ROOT },
+	{ "a thread that has run on", true, WALK_BAD_READ },
+};
+
+TEST_EACH(stack_beyond_the_copy, const struct beyond_case *c, beyond_cases)
+{
+	struct {
+		struct piece_record record;
+		uint64_t word;
+	} live = { { .address = STACK + 8, .size = 8 }, FUNCTION(ROOT) };
+	struct target_memory memory = { .pieces = cursor_over(&live, sizeof(live)) };
+	struct miss_record miss = { .state = { FUNCTION(PLAIN), .registers[REG_SP] = STACK,
+					       .known = ALL_REGISTERS, .interrupted = true } };
+	struct frame frames[2];
+	struct late_walk late = { .miss = &miss,
+				  .address_mask = UINT64_MAX,
+				  .find_code = find_code,
+				  .frames = frames,
+				  .max_frames = ARRAY_LEN(frames),
+				  .memory = &memory,
+				  .has_run_on = c->has_run_on };
+	assert_int_equal(late_walk_run(&late), c->end);
+}

@@ -5,6 +5,7 @@
 
 #define KNOWN_VERSIONS "11, 17, 21 and 25"
 #define FIRST_WITHOUT_ZERO_BYTES 20
+#define FIRST_WITHOUT_SWEEPER 20
 
 /* The tables say nothing of frames or of encodings, so a release must have been tried. */
 static bool is_known(uint32_t version)
@@ -177,7 +178,8 @@ int hotspot_attach(struct attach_request *request, struct attachment *out)
 				     version);
 	if (err)
 		return err;
-	hotspot_lay_out_counters(&structs, &state.counters);
+	state.has_sweeper = version < FIRST_WITHOUT_SWEEPER;
+	hotspot_find_epochs(request, &structs, &state, layout);
 	out->state = must_copy(&state, sizeof(state));
 	return 0;
 }

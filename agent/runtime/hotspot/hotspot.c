@@ -29,5 +29,5 @@ const struct runtime hotspot_runtime = {
 	.attach = hotspot_attach,
 	.describe = describe,
 	.free_state = free_state,
-	.is_unchanged_since = hotspot_is_unchanged_since,
+	.confirm_late = hotspot_confirm_late,
 };

@@ -1,6 +1,7 @@
 /* What the parts of the support for HotSpot share. */
 #pragma once
 #include "base/vec.h"
+#include "runtime/hotspot/compile_log.h"
 #include "runtime/hotspot/vm_structs.h"
 
 /* No header of a compiled method is longer, with that of its block. */
@@ -36,6 +37,8 @@ struct hotspot {
 	uint64_t first_routine;
 	VEC(struct stub_routine) routines;
 
+	bool has_sweeper; /* It frees compiled methods; from JDK 20 the collectors do. */
+	struct compile_log compile_log;
 	struct counter_layout counters;
 	/* The addresses of performance counters; zeros under -XX:-UsePerfData. */
 	uint64_t unloaded_classes, started_ms;
@@ -58,9 +61,11 @@ int hotspot_attach(struct attach_request *request, struct attachment *out);
 int hotspot_read_interpreter(struct target_memory *memory, struct vm_structs *structs,
 			     struct hotspot_layout *layout);
 
-void hotspot_lay_out_counters(const struct vm_structs *structs, struct counter_layout *at);
-bool hotspot_is_unchanged_since(const struct attachment *attachment, struct target_memory *memory,
-				uint64_t time_ns);
+/* Sets the layout's epochs, and what else hotspot_confirm_late() goes by. */
+void hotspot_find_epochs(struct attach_request *request, const struct vm_structs *structs,
+			 struct hotspot *state, struct hotspot_layout *layout);
+bool hotspot_confirm_late(const struct attachment *attachment, struct target_memory *memory,
+			  const struct late_frames *late);
 
 /* One of HotSpot's variable-length numbers. */
 uint32_t hotspot_number(const struct hotspot *state, struct cursor *bytes);

@@ -9,6 +9,7 @@ static const struct release {
 	uint8_t major, minor;
 	struct v8_offsets at;
 	uint8_t shared_name, code_positions, bytecode_positions, deopt_literals, deopt_inlinings;
+	uint16_t tracer_last_end;
 	bool is_rearranged; /* Wrapped functions, and scopes that start with their place. */
 } releases[] = {
 	{ 10,
@@ -26,7 +27,8 @@ static const struct release {
 	  .code_positions = 24,
 	  .bytecode_positions = 32,
 	  .deopt_literals = 2,
-	  .deopt_inlinings = 7 },
+	  .deopt_inlinings = 7,
+	  .tracer_last_end = 3248 },
 	{ 11,
 	  3,
 	  { .function_shared = 24,
@@ -44,7 +46,8 @@ static const struct release {
 	  .code_positions = 24,
 	  .bytecode_positions = 32,
 	  .deopt_literals = 2,
-	  .deopt_inlinings = 7 },
+	  .deopt_inlinings = 7,
+	  .tracer_last_end = 3304 },
 	{ 12,
 	  4,
 	  { .function_shared = 32,
@@ -62,7 +65,8 @@ static const struct release {
 	  .code_positions = 16,
 	  .bytecode_positions = 24,
 	  .deopt_literals = 2,
-	  .deopt_inlinings = 7 },
+	  .deopt_inlinings = 7,
+	  .tracer_last_end = 3416 },
 	{ 13,
 	  6,
 	  { .function_shared = 32,
@@ -81,6 +85,7 @@ static const struct release {
 	  .bytecode_positions = 24,
 	  .deopt_literals = 3,
 	  .deopt_inlinings = 8,
+	  .tracer_last_end = 3568,
 	  .is_rearranged = true },
 };
 
@@ -194,6 +199,8 @@ int v8_build_read(struct attach_request *request, struct v8_build *ret)
 		.bytecode_positions = release->bytecode_positions,
 		.deopt_literals = release->deopt_literals,
 		.deopt_inlinings = release->deopt_inlinings,
+		.tracer_last_end = release->tracer_last_end,
+		.counts_microseconds = release->major >= 12,
 		.scope_starts_with_place = release->is_rearranged,
 		.has_known_translations = release->major == 13,
 	};

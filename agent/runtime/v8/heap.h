@@ -16,7 +16,8 @@ struct v8_build {
 	uint16_t bytes_type, trusted_bytes_type, oddball_type;
 	uint8_t shared_name, code_positions, bytecode_positions;
 	uint8_t deopt_literals, deopt_inlinings;
-	bool scope_starts_with_place, has_known_translations;
+	uint16_t tracer_last_end; /* Where a GCTracer has the end of the last full collection. */
+	bool scope_starts_with_place, has_known_translations, counts_microseconds;
 	/* By the scale of its operands, the size of each instruction; all zeros if not known. */
 	uint8_t bytecode_sizes[V8_OPERAND_SCALES][V8_MAX_BYTECODES];
 };

@@ -1,11 +1,14 @@
 /* JavaScript in V8: turns the walker's frames into names, from the live heap. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "runtime/v8/build.h"
+#include "runtime/v8/collections.h"
 #include "runtime/v8/frames.h"
 
 struct v8_state {
 	struct v8_build build;
 	struct v8_lines lines;
+	struct v8_collections collections;
 };
 
 static int attach(struct attach_request *request, struct attachment *out)
@@ -22,6 +25,7 @@ static int attach(struct attach_request *request, struct attachment *out)
 	uint64_t offset = clues_get(&request->clues, "builtins_offset", 0);
 	out->info.first_claimed_page = code_page_of(request->code_address + offset);
 	out->info.nr_claimed_pages = offset % 4096 ? 0 : layout->builtins_size / 4096;
+	state->collections.clock_offset_ns = clock_offset_ns(request->memory.pid);
 	out->state = MOVE(state);
 	return 0;
 }
@@ -62,6 +66,20 @@ static bool describe(const struct attachment *attachment, struct target_memory *
 	}
 }
 
+/* The frames follow each other by the stack alone, so only their names can be wrong. */
+static bool confirm_late(const struct attachment *attachment, struct target_memory *memory,
+			 const struct late_frames *late)
+{
+	struct v8_state *state = attachment->state;
+	const struct v8_heap heap = { &state->build, memory };
+	if (v8_collections_predate(&state->collections, &heap, late->miss))
+		return true;
+	for (size_t i = 0; i < late->nr_frames; i++)
+		if (late->frames[i].kind >= FRAME_RUNTIME)
+			late->frames[i] = (struct frame){ V8_UNKNOWN, .kind = FRAME_RUNTIME };
+	return true;
+}
+
 /* What only leads from one function to the next: entries, exits, and the interpreter's handlers. */
 static bool is_plumbing(const char *function)
 {
@@ -91,5 +109,6 @@ const struct runtime v8_runtime = {
 	.attach = attach,
 	.describe = describe,
 	.free_state = free_state,
+	.confirm_late = confirm_late,
 	.is_plumbing = is_plumbing,
 };
