@@ -4,19 +4,59 @@
 
 #define CLUTTER 2048
 
+/* Has room at both ends, since the kernel hands out addresses downwards and /proc lists upwards. */
 struct layout {
 	unsigned references;
-	VEC(struct region *) regions;
+	struct region **storage, **regions;
+	size_t len, capacity;
 };
 
 static void layout_release(struct layout *layout)
 {
 	if (!layout || --layout->references)
 		return;
-	VEC_EACH(region, &layout->regions)
-		region_release(*region);
-	vec_free(&layout->regions);
+	for (size_t i = 0; i < layout->len; i++)
+		region_release(layout->regions[i]);
+	free((void *)layout->storage);
 	free(layout);
+}
+
+static void move_regions(struct region **to, struct region *const *from, size_t count)
+{
+	if (count && to != from)
+		memmove((void *)to, (const void *)from, count * sizeof(struct region *));
+}
+
+/* Puts a copy of the list in the middle of new storage, which takes the place of the old. */
+static void layout_store(struct layout *layout, struct region *const *regions, size_t len)
+{
+	struct region **old = layout->storage;
+	size_t room = len / 2 + 4;
+	layout->len = len;
+	layout->capacity = len + 2 * room;
+	layout->storage =
+		(struct region **)must_realloc(NULL, layout->capacity, sizeof(struct region *));
+	layout->regions = layout->storage + room;
+	move_regions(layout->regions, regions, len);
+	free((void *)old);
+}
+
+/* Replaces those from @first to @end with up to three others, by moving the shorter side. */
+static void layout_splice(struct layout *layout, size_t first, size_t end,
+			  struct region *const *others, size_t nr_others)
+{
+	size_t before = layout->regions - layout->storage;
+	if (MIN(before, layout->capacity - before - layout->len) < nr_others)
+		layout_store(layout, layout->regions, layout->len);
+	struct region **regions = layout->regions;
+	if (first < layout->len - end) {
+		layout->regions = regions + (end - first) - nr_others;
+		move_regions(layout->regions, regions, first);
+	} else {
+		move_regions(regions + first + nr_others, regions + end, layout->len - end);
+	}
+	move_regions(layout->regions + first, others, nr_others);
+	layout->len = layout->len - (end - first) + nr_others;
 }
 
 static struct layout *own_layout(struct address_space *space)
@@ -26,10 +66,9 @@ static struct layout *own_layout(struct address_space *space)
 		return shared;
 	struct layout *layout = NEW(struct layout);
 	layout->references = 1;
-	size_t len;
-	struct region *const *regions = address_space_regions(space, &len);
-	for (size_t i = 0; i < len; i++)
-		vec_push(&layout->regions, region_share(regions[i]));
+	layout_store(layout, shared ? shared->regions : NULL, shared ? shared->len : 0);
+	for (size_t i = 0; i < layout->len; i++)
+		region_share(layout->regions[i]);
 	layout_release(shared);
 	space->layout = layout;
 	return layout;
@@ -37,8 +76,8 @@ static struct layout *own_layout(struct address_space *space)
 
 struct region *const *address_space_regions(const struct address_space *space, size_t *ret_len)
 {
-	*ret_len = space->layout ? space->layout->regions.len : 0;
-	return space->layout ? space->layout->regions.items : NULL;
+	*ret_len = space->layout ? space->layout->len : 0;
+	return space->layout ? space->layout->regions : NULL;
 }
 
 /* The position of the first region that ends after @address. */
@@ -121,7 +160,7 @@ void address_space_map(struct address_space *space, struct region *region)
 
 	struct layout *layout = own_layout(space);
 	size_t first = position_after(space, region->start), end = first, nr_new = 0;
-	struct region **regions = vec_reserve(&layout->regions, len + 2), *new_regions[3];
+	struct region **regions = layout->regions, *new_regions[3];
 	while (end < len && regions[end]->start < region->end)
 		end++;
 	if (first < end && regions[first]->start < region->start)
@@ -133,12 +172,7 @@ void address_space_map(struct address_space *space, struct region *region)
 			region_slice(regions[end - 1], region->end, regions[end - 1]->end);
 	for (size_t i = first; i < end; i++)
 		retire(space, regions[i], region);
-
-	size_t item_size = vec_item_size(&layout->regions);
-	memmove((void *)(regions + first + nr_new), (void *)(regions + end),
-		(len - end) * item_size);
-	memcpy((void *)(regions + first), (void *)new_regions, nr_new * item_size);
-	layout->regions.len = len - (end - first) + nr_new;
+	layout_splice(layout, first, end, new_regions, nr_new);
 }
 
 void address_space_confirm(struct address_space *space, struct region *region)
@@ -173,16 +207,17 @@ void address_space_prune(struct address_space *space, const struct mapping_facts
 {
 	struct layout *layout = own_layout(space);
 	size_t kept = 0, next = 0;
-	VEC_EACH(region, &layout->regions) {
+	for (struct region **region = layout->regions; region < layout->regions + layout->len;
+	     region++) {
 		while (next < nr_listed && listed[next].end <= (*region)->start)
 			next++;
 		if ((*region)->since_ns > read_ns ||
 		    (next < nr_listed && listed[next].start < (*region)->end))
-			layout->regions.items[kept++] = *region;
+			layout->regions[kept++] = *region;
 		else
 			region_release(*region);
 	}
-	layout->regions.len = kept;
+	layout->len = kept;
 	space->nr_listed = kept;
 	space->replacements++;
 }

@@ -73,6 +73,27 @@ static uint64_t inode_at(const struct address_space *space, uint64_t page, uint6
 		       : region->file->inode;
 }
 
+TEST(regions_stay_in_order_wherever_the_list_grows)
+{
+	enum {
+		COUNT = 3001
+	};
+	/* Each step visits every page: upwards, downwards, in two places in turn, and all over. */
+	static const uint64_t steps[] = { 1, COUNT - 1, COUNT / 2, 1237 };
+	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+		CLEANUP(hashmap_drop) struct hashmap files = CODE_FILE_REGISTRY;
+		CLEANUP(address_space_drop) struct address_space space = { 0 };
+		for (uint64_t n = 1; n <= COUNT; n++)
+			address_space_map(&space,
+					  file_region(&files, 1, n * steps[i] % COUNT, 1, n));
+		size_t len;
+		struct region *const *regions = address_space_regions(&space, &len);
+		assert_int_equal(len, COUNT);
+		for (size_t page = 0; page < len; page++)
+			assert_int_equal(regions[page]->start, page * PAGE);
+	}
+}
+
 TEST(parent_and_child_go_their_own_ways)
 {
 	CLEANUP(hashmap_drop) struct hashmap files = CODE_FILE_REGISTRY;
