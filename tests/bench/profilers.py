@@ -5,13 +5,15 @@ import re
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from host import Host
-from receiver import Receiver
+from receiver import Receiver, profiles_in
 from stacks import Stack
+
+NO_BUDGETS = ["--cpu-budget", "off", "--memory-budget", "off"]
 
 
 @dataclass
@@ -81,7 +83,7 @@ class PushingWick(Wick):
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        with self.host.network():
+        with self.host.network() if self.runs_inside else nullcontext():
             self.receiver = Receiver()
         with self.receiver.serving():
             yield
@@ -95,7 +97,7 @@ class PushingWick(Wick):
         if not self.receiver.pushes:
             raise SystemExit(f"wick pushed nothing:\n{(self.folder / 'log').read_text()}")
         pushed = self.folder / "pushed.pb.gz"
-        for service, profile in self.receiver.profiles():
+        for service, profile in profiles_in(self.receiver.pushes):
             pushed.write_bytes(profile)
             report = [os.environ["WICK"], "report", str(pushed), "-o", "-", "--format", "folded"]
             for line in subprocess.check_output(report, text=True).splitlines():

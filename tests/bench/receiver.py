@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 VARINT, FIXED64, BYTES = 0, 1, 2
@@ -39,6 +39,17 @@ class Message:
     def messages(self, field: int) -> list["Message"]:
         return [Message(blob) for blob in self.blobs[field]]
 
+    def number(self, field: int) -> int:
+        return self.numbers[field][-1] if self.numbers[field] else 0
+
+    def repeated(self, field: int) -> list[int]:
+        """Packed or not."""
+        values, packed, at = list(self.numbers[field]), b"".join(self.blobs[field]), 0
+        while at < len(packed):
+            value, at = read_varint(packed, at)
+            values.append(value)
+        return values
+
     def text(self, field: int) -> str:
         return b"".join(self.blobs[field]).decode(errors="replace")
 
@@ -53,6 +64,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/proto")
         self.send_header("Content-Length", "0")
         self.end_headers()
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
 
     def log_message(self, *arguments: object) -> None:
         pass
@@ -77,10 +92,11 @@ class Receiver(ThreadingHTTPServer):
             self.shutdown()
             self.server_close()
 
-    def profiles(self) -> Iterator[tuple[str, bytes]]:
-        """The service and the gzipped pprof of each push."""
-        for push in self.pushes:
-            for series in Message(push).messages(1):
-                labels = {pair.text(1): pair.text(2) for pair in series.messages(1)}
-                for sample in series.messages(2):
-                    yield labels["service_name"], sample.blobs[1][0]
+
+def profiles_in(pushes: list[bytes]) -> Iterator[tuple[str, bytes]]:
+    """The service and the gzipped pprof of each."""
+    for push in pushes:
+        for series in Message(push).messages(1):
+            labels = {pair.text(1): pair.text(2) for pair in series.messages(1)}
+            for sample in series.messages(2):
+                yield labels["service_name"], sample.blobs[1][0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from compare import COLD_POLL_SECONDS, Run
 from host import CPUS, Cgroup, compile_c, host_running, scratch_folder
-from profilers import Profiler, PushingWick
+from profilers import NO_BUDGETS, Profiler, PushingWick
 from stacks import Stack
 
 FRAMES = 45
@@ -48,7 +48,8 @@ def ns_per_sample(uses_tables: bool, hertz: int, seconds: float) -> float:
         program = compile_c("workloads/descend.c", folder / "descend", flag)
         spin = [f"taskset -c {cpu} {program} {depth} 600 &" for cpu in os.sched_getaffinity(0)]
         with host_running(["sh", "-c", " ".join([*spin, "echo ready; wait"])]) as host:
-            profiler = (PushingWick if uses_tables else StackId)(hertz, host, folder)
+            wick = PushingWick(hertz, host, folder, NO_BUDGETS)
+            profiler = wick if uses_tables else StackId(hertz, host, folder)
             with profiler.serving(), Cgroup("tool") as cgroup:
                 run = Run(profiler, cgroup)
                 run.start(*profiler.commands())

@@ -15,7 +15,7 @@
 static int load_program(int stacks)
 {
 	const struct bpf_insn code[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = stacks },
+		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = stacks },
 		{ 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = BPF_F_USER_STACK },
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_stackid },

@@ -2,10 +2,12 @@
 bench_SCRIPT := targets.py
 bench-java_SCRIPT := java_jfr.py
 bench-jits_SCRIPT := jits.py test
+bench-otel_SCRIPT := otel.py kernels test
 bench-probes_SCRIPT := probes.py
 bench-python_SCRIPT := python_cost.py lint
 bench-redis_SCRIPT := redis_waits.py
 bench-requests_SCRIPT := request_ids.py
+bench-scale_SCRIPT := scale.py
 bench-waits_SCRIPT := waits.py
 
 BENCHMARKS := $(patsubst %_SCRIPT,%,$(filter bench%_SCRIPT,$(.VARIABLES)))
