@@ -1,4 +1,4 @@
-"""Processes, binaries and containers that come and go, on about a third of a core."""
+"""Processes, binaries and containers that come and go, on about a quarter of a core."""
 
 import ctypes
 import itertools

@@ -1,10 +1,13 @@
-"""The soak's verdict can fail."""
+"""The soak's verdicts can fail."""
 
 import math
+import os
 import random
+import sys
 
 import pytest
 
+from harness import ROOT, run
 from levelling import trend_of
 
 SHAPES = {
@@ -31,3 +34,20 @@ def test_only_growth_that_lasts_is_a_leak(shape):
 def test_too_short_a_run_has_no_verdict():
     with pytest.raises(ValueError, match="too few"):
         trend_of([1, 2, 3])
+
+
+HOLD_A_FILE = """
+import pathlib, sys, churn, harness
+filesystems, folder = churn.Filesystems(), pathlib.Path(sys.argv[1])
+filesystems.mount(folder)
+with (folder / "file").open("w"):
+    filesystems.unmount(folder)
+    assert filesystems.held(0) == 1
+harness.wait_until(lambda: not filesystems.held(0), "the filesystem to go")
+"""
+
+
+def test_a_filesystem_counts_as_held_until_its_last_file_is_closed(tmp_path):
+    env = {**os.environ, "PYTHONPATH": f"{ROOT}/tests/e2e:{ROOT}/tests/soak"}
+    result = run("unshare", "--mount", sys.executable, "-c", HOLD_A_FILE, tmp_path / "fs", env=env)
+    assert result.returncode == 0, result.stderr
