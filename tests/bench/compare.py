@@ -17,6 +17,7 @@ from stacks import Quality, judge
 # Indexer children come and go while it is cold. Later, polling would only disturb the caches.
 COLD_POLL_SECONDS = 0.1
 STEADY_POLL_SECONDS = 1.0
+CPUCLOCK_SCHED = 2
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Phase:
     seconds: float
     cpu_ns: int
     bpf_ns: int
+    children_ns: int
     workload_ns: int
     memory: list[int]
 
@@ -77,6 +79,7 @@ class Run:
     def watch(self, seconds: float, poll_seconds: float) -> Phase:
         meter, workload = self.meter, self.profiler.host.cgroup
         start, cpu_ns, bpf_ns = time.monotonic(), meter.cpu_ns(), meter.bpf_ns()
+        children_ns = self.children_ns()
         workload_ns, memory = workload.cpu_ns(), []
         while (left := start + seconds - time.monotonic()) > 0:
             time.sleep(min(poll_seconds, left))
@@ -87,16 +90,25 @@ class Run:
             time.monotonic() - start,
             meter.cpu_ns() - cpu_ns,
             meter.bpf_ns() - bpf_ns,
+            max(self.children_ns() - children_ns, 0),
             workload.cpu_ns() - workload_ns,
             memory,
         )
 
-    def stop(self) -> None:
+    def tool_pid(self) -> int:
+        """Inside the host it is the child of nsenter, which may not have started it yet."""
         pid = self.process.pid
-        if self.profiler.runs_inside:
-            with open(f"/proc/{pid}/task/{pid}/children") as children:
-                pid = int(children.read())
-        os.kill(pid, signal.SIGINT)
+        if not self.profiler.runs_inside:
+            return pid
+        with open(f"/proc/{pid}/task/{pid}/children") as children:
+            return int(children.read() or pid)
+
+    def children_ns(self) -> int:
+        process_clock = ~self.tool_pid() << 3 | CPUCLOCK_SCHED
+        return self.cgroup.cpu_ns() - time.clock_gettime_ns(process_clock)
+
+    def stop(self) -> None:
+        os.kill(self.tool_pid(), signal.SIGINT)
         self.wait()
 
     def wait(self) -> None:
@@ -136,6 +148,7 @@ ROWS: dict[str, tuple[str, Callable[[Measurement], float | None]]] = {
     "CPU, steady": ("{:.4%}", lambda m: m.steady_share),
     "  in each 10 s": ("{:.2f} ms", lambda m: m.steady_share * CPUS * 10_000),
     "  of that, BPF": ("{:.2f} ms", lambda m: m.steady.bpf_ns / m.steady.seconds / 1e5),
+    "  and children": ("{:.2f} ms", lambda m: m.steady.children_ns / m.steady.seconds / 1e5),
     "Memory, peak": ("{:.1f} MB", lambda m: m.meter.peak_bytes / 1e6),
     "Memory, steady": ("{:.1f} MB", lambda m: m.steady_bytes / 1e6),
     "BPF ns per tick": ("{:,.0f}", lambda m: ratio(m.meter.sampler_ns(), m.meter.sampler_runs())),

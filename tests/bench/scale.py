@@ -34,12 +34,12 @@ DIMENSIONS = {
 LARGE_HOST_RATE = 256 * 19
 NOTES = """
 Ten times the size also gives ten times the samples, as if on ten times the CPUs. CPU is the agent,
-its children and its BPF programs. Arrival is the first 15 s, from an empty cache. The budgets are
-off. A ratio of up to 10 is in proportion."""
+its children and its BPF programs. Arrival is the first 15 s from an empty cache, and all later
+indexing. The budgets are off. A ratio of up to 10 is in proportion."""
 REPLAY_NOTES = """
 The standard host is sampled so fast that its CPUs give as many samples as 256 would at 19 Hz, and
 they take the agent's whole way to the server. BPF time is left out, since it is spread over the
-CPUs. So are the 256 event rings, and the larger host's greater number of processes and execs."""
+CPUs. So are indexing, the 256 event rings, and a larger host's further processes and execs."""
 
 
 @dataclass
@@ -119,9 +119,11 @@ def measure_dimension(name: str, count: int, hertz: int, windows: int) -> Cost:
 
 
 def figures(cost: Cost) -> dict[str, float]:
+    # The last lines of the C library are read late, and would hide the growth of a window's cost.
+    steady_ns = cost.steady.cpu_ns - cost.steady.children_ns
     return {
-        "CPU, arrival (ms)": cost.arrival.cpu_ns / 1e6,
-        "CPU in a window (ms)": cost.steady.cpu_ns / cost.steady.seconds * WINDOW_SECONDS / 1e6,
+        "CPU, arrival (ms)": (cost.arrival.cpu_ns + cost.steady.children_ns) / 1e6,
+        "CPU in a window (ms)": steady_ns / cost.steady.seconds * WINDOW_SECONDS / 1e6,
         "Memory, steady (MB)": statistics.median(cost.steady.memory) / 1e6,
         "Memory, peak (MB)": cost.peak_bytes / 1e6,
     }
@@ -147,14 +149,14 @@ def print_dimension(name: str, windows: int) -> None:
     for (row, small), big in zip(work_done(usual).items(), work_done(large).values()):
         table.append([f"  {row}", f"{small:,g}", f"{big:,g}", "", ""])
     print_columns(table)
-    if large.samples < 8 * usual.samples:
+    if large.samples < 8 * usual.samples or large.steady.workload_ns < large.steady.seconds * 0.4e9:
         print("  The machine did not give ten times the work, so these ratios prove little.")
 
 
 def print_replay(windows: int) -> None:
     with scratch_folder() as folder, standard_host(folder, 3600) as host:
         cost = measure(host, folder, LARGE_HOST_RATE // CPUS, windows, [])
-    user_ns = cost.steady.cpu_ns - cost.steady.bpf_ns
+    user_ns = cost.steady.cpu_ns - cost.steady.bpf_ns - cost.steady.children_ns
     due = LARGE_HOST_RATE * WINDOW_SECONDS
     sample_ns = user_ns / windows / cost.samples
     print_columns(
