@@ -35,17 +35,22 @@ MAP(allocated_bytes, BPF_MAP_TYPE_HASH, __u32, __u64, 0);
 /* Sampled blocks that found no room in `live_blocks`. */
 __u64 nr_unlisted_blocks = 0;
 
-const volatile __u32 never = 0;
+MAP(no_programs, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 0);
+
+struct bpf_prog_aux___private {
+	void *priv_stack_ptr;
+} __attribute__((preserve_access_index));
 
 /*
  * From Linux 6.13 a program's stack may be private to the CPU, though a uprobe's program can be
  * preempted by another run of itself, which then overwrites its pointers. A program with a tail
- * call gets no such stack, even if the verifier then finds the call dead and so never checks it.
+ * call gets no such stack. This one finds nothing to call, and falls through.
  */
 INLINE_FUNCTION void keep_to_task_stack(void *context)
 {
-	if (never)
-		bpf_tail_call(context, &allocations, 0);
+	const struct bpf_prog_aux___private *program = NULL;
+	if (bpf_core_field_exists(program->priv_stack_ptr))
+		bpf_tail_call(context, &no_programs, 0);
 }
 
 INLINE_FUNCTION struct block_id block_at(__u64 address)

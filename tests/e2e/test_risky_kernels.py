@@ -41,9 +41,10 @@ def machine_code(program_id):
 
 def test_heap_probes_never_get_a_stack_that_their_cpu_shares(spawn, start_record):
     recording = start_record("--profile", "cpu,heap", "--pid", spawn("sleep", 60).pid)
-    infos = "".join(read_each(Path(f"/proc/{recording.pid}/fdinfo").iterdir()))
+    infos = read_each(Path(f"/proc/{recording.pid}/fdinfo").iterdir())
+    programs = (re.search(r"\nprog_type:\t(\d+)\n.*\nprog_id:\t(\d+)", i, re.S) for i in infos)
     private = {}
-    for kind, number in set(re.findall(r"prog_type:\t(\d+)\n(?:.*\n)*?prog_id:\t(\d+)", infos)):
+    for kind, number in (found.groups() for found in programs if found):
         private[kind] = private.get(kind) or PRIVATE_STACK.search(machine_code(int(number)))
     uprobes, perf_events = "2", "7"
     if not private[perf_events]:

@@ -254,8 +254,8 @@ const struct trigger heap_trigger = {
 					   "enter_memalign", "enter_posix_memalign", "enter_free",
 					   "sample_allocation", "sample_hand_over",
 					   "notice_process", NULL },
-	.maps = (const char *const[]){ "allocations", "live_blocks", "noticed_processes",
-				       "allocated_bytes", NULL },
+	.maps = (const char *const[]){ "allocations", "no_programs", "live_blocks",
+				       "noticed_processes", "allocated_bytes", NULL },
 	.nr_slots = 2,
 	.needs_targets = true,
 	/* For the ring, which must hold a burst of allocations from code with no tables yet. */
