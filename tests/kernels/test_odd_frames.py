@@ -104,7 +104,7 @@ def test_c_chains_are_exact(guest, programs, flags, program, shapes):
 def test_go_chains_are_exact(guest, programs, flags, program):
     shapes = GO_SHAPES if program == "go" else CGO_SHAPES
     stacks = record(
-        guest, f"{flags} --buffer-size 32MiB -- /tmp/odd/{program} 1 {' '.join(shapes)}"
+        guest, f"{flags} --buffer-size 32MiB -- /tmp/odd/{program} 2 {' '.join(shapes)}"
     ).stacks
     for shape in shapes.values():
         check_chain(chains_of(stacks.without_those_cut_by_a_signal()), shape, at_least=1)

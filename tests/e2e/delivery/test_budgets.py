@@ -61,6 +61,7 @@ def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     busy.send_signal(signal.SIGSTOP)
     used = cpu_seconds(busy.pid) - before
     assert 0 < agent.metric("wick_bpf_cpu_seconds_total") < used
+    suppressed = agent.metric("wick_suppressed_ticks_total") / 2000
     agent.stop()
 
     # The server has checked that every value is a whole number of its profile's periods.
@@ -69,7 +70,7 @@ def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     rates = [rate_of(profile) for profile in profiles]
     assert min(rates) <= 500 and rates[-1] == 2000
     seconds = sum(profile.stacks.total() / rate for profile, rate in zip(profiles, rates))
-    assert seconds == pytest.approx(used, abs=0.1 * used + 10 / min(rates))
+    assert seconds == pytest.approx(used, abs=0.1 * used + 10 / min(rates) + suppressed)
     for profile, rate in zip(profiles, rates):
         noted = f"the rate is {rate:.4g} Hz instead of 2000" in " ".join(profile.comments)
         assert noted == (rate < 2000), profile.comments
@@ -138,7 +139,8 @@ def weighing(pid):
 
     def weigh():
         while not done.wait(0.01):
-            children = " ".join(read_each(Path(f"/proc/{pid}/task").glob("*/children"))).split()
+            tasks = Path(f"/proc/{pid}/task").iterdir()
+            children = " ".join(read_each(task / "children" for task in tasks)).split()
             # Until its exec, a child has its parent's name and memory.
             texts = read_each(Path(f"/proc/{child}/status") for child in children)
             texts = [text for text in texts if text.startswith("Name:\twick-indexer")]
