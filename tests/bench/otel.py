@@ -38,10 +38,9 @@ STYLES = {
 NOTES = f"""
 These times are emulated: compare the columns, and take no figure for that of a real machine.
 Both profile the whole guest, wick with no budgets, which would lower its rate. Stacks are those
-of the steady state. Short-lived processes each spin for {BRIEF_SECONDS * 1000:.0f} ms. Time
-seen is samples over the scheduler's time. A guest misses ticks while it waits for the real
-machine's CPU, which the long-lived process shows. Memory leaves out BPF maps that a tool holds
-only through other maps."""
+of the steady state. Short-lived processes each spin for {BRIEF_SECONDS * 1000:.0f} ms.
+Time seen is samples over the scheduler's time; the long-lived process shows how well the guest's
+timer kept up. Memory leaves out BPF maps that a tool holds only through other maps."""
 
 
 class WickOnGuest(PushingWick):
