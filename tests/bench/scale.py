@@ -140,6 +140,15 @@ def work_done(cost: Cost) -> dict[str, float]:
     }
 
 
+def reached_size(name: str, large: Cost) -> bool:
+    count, hertz = DIMENSIONS[name][1]
+    if name == "execs":
+        return large.starts_per_second >= 0.9 * count
+    if name == "stacks":
+        return large.stacks >= 100_000
+    return large.samples >= 0.8 * hertz * WINDOW_SECONDS
+
+
 def print_dimension(name: str, windows: int) -> None:
     usual, large = (measure_dimension(name, *size, windows) for size in DIMENSIONS[name])
     table = [[name.capitalize(), "Usual", "Ten times", "Ratio", ""]]
@@ -149,7 +158,7 @@ def print_dimension(name: str, windows: int) -> None:
     for (row, small), big in zip(work_done(usual).items(), work_done(large).values()):
         table.append([f"  {row}", f"{small:,g}", f"{big:,g}", "", ""])
     print_columns(table)
-    if large.samples < 8 * usual.samples or large.steady.workload_ns < large.steady.seconds * 0.4e9:
+    if not reached_size(name, large):
         print("  The machine did not give ten times the work, so these ratios prove little.")
 
 
