@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "profile/periods.h"
 
 #define AUTO_CORES_PER_CPU 0.01
 /* Each is some times the true cost, so that a rate or an interval that was asked for is kept. */
@@ -16,7 +17,6 @@
 
 #define BURST_STEPS 6
 #define LONGEST_STEP (10 * SECOND)
-#define MAX_RATE_SHIFT 10
 
 static uint64_t memory_limit(uint64_t given, const struct budget_host *host)
 {

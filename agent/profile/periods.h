@@ -8,6 +8,9 @@
  */
 #define TIMED_EVENT_NS 16384
 
+/* How often a budget may halve the rate. */
+#define MAX_RATE_SHIFT 10
+
 struct period {
 	const char *type, *unit;
 	int64_t length;

@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/noise.h"
+#include "profile/periods.h"
 #include "view/values.h"
 #include "view/view.h"
 
@@ -68,12 +70,23 @@ static int compare_lines(const void *a, const void *b)
 	return strcmp(((const struct folded_line *)a)->text, ((const struct folded_line *)b)->text);
 }
 
+struct folded_type {
+	unsigned index;
+	int64_t divisor;
+};
+
 /* Tools that read folded text expect CPU time as a number of samples. */
-static unsigned folded_type(const struct profile *profile, const struct view_options *options)
+static struct folded_type folded_type(const struct profile *profile,
+				      const struct view_options *options)
 {
 	int samples = profile_find_type(profile, "samples");
-	bool is_ticks = samples >= 0 && strcmp(shown_type(profile), "cpu") == 0;
-	return is_ticks && !options->type_is_chosen ? (unsigned)samples : profile->default_type;
+	if (samples < 0 || strcmp(shown_type(profile), "cpu") != 0 || options->type_is_chosen)
+		return (struct folded_type){ profile->default_type, 1 };
+	/* Where a budget halved the rate for a part of the time, count at the highest rate. */
+	int64_t shortest = profile_common_divisor(profile, profile->default_type);
+	if (shortest && shortest < profile->period && profile->period >> MAX_RATE_SHIFT <= shortest)
+		return (struct folded_type){ profile->default_type, shortest };
+	return (struct folded_type){ samples, 1 };
 }
 
 static void fold(const struct profile *const *profiles, size_t nr_profiles,
@@ -84,7 +97,7 @@ static void fold(const struct profile *const *profiles, size_t nr_profiles,
 	CLEANUP(buffer_drop) struct buffer line = { 0 };
 	for (size_t column = 0; column < nr_profiles; column++) {
 		const struct profile *profile = profiles[column];
-		unsigned type = folded_type(profile, options);
+		struct folded_type type = folded_type(profile, options);
 		struct folder folder = { profile };
 		folder.places =
 			must_calloc(intern_count(&profile->locations), sizeof(*folder.places));
@@ -95,7 +108,8 @@ static void fold(const struct profile *const *profiles, size_t nr_profiles,
 			while (lines.len <= id)
 				vec_push(&lines, { 0 });
 			int64_t *sum = &lines.items[id].values[column];
-			*sum = saturating_sum(*sum, profile_values(profile, sample)[type]);
+			int64_t value = profile_values(profile, sample)[type.index];
+			*sum = saturating_sum(*sum, value / type.divisor);
 		}
 		buffer_drop(&folder.texts);
 		free(folder.places);
