@@ -153,6 +153,11 @@ void governor_set_options(struct governor *governor, const struct budget_options
 		log_warning(
 			"--memory-budget is above the limit of the agent's cgroup, %s; raise that, or the kernel may end the agent first",
 			format_size(governor->host.cgroup_bytes).text);
+	else if (limits.memory_bytes && limits.memory_bytes < governor->least_memory)
+		log_warning(
+			"the limit of the agent's cgroup, %s, leaves too little for reading binaries; raise it to %s or more, or lower --table-memory, --buffer-size or --frequency",
+			format_size(governor->host.cgroup_bytes).text,
+			format_size(roundup(governor->least_memory / 3 * 4, MIB)).text);
 	struct short_text cpu = { "off" };
 	if (limits.cores)
 		(void)snprintf(cpu.text, sizeof(cpu.text), "%.3g%% of %u CPUs",
