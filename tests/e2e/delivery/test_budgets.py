@@ -16,6 +16,8 @@ from naming import copy
 
 MIB = 1 << 20
 MEASURE = "wick_budget_measure"
+# Left to themselves, the tables of a machine with many CPUs would fill a small budget.
+SMALL_TABLES = ["--buffer-size", "2MiB", "--table-memory", "4MiB", "--count-entries", 4096]
 
 
 def reload(agent, config, text, result="success"):
@@ -168,6 +170,7 @@ def test_a_full_node_with_one_enormous_binary_stays_in_budget_and_leaves_nothing
     for process in node:
         process.send_signal(signal.SIGSTOP)
     flags = ["--memory-budget", "64MiB", "--cache-dir", tmp_path / "cold", "--pyroscope", fake.url]
+    flags += SMALL_TABLES
     agent = make_agent(*flags, "-F", 99, "--cpu-budget", "off", targets=node).launch()
     with weighing(agent.process.pid) as sizes:
         agent.port = int(agent.wait_for_log(r"listening on http://127.0.0.1:(\d+)")[1])
