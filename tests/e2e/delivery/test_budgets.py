@@ -46,14 +46,15 @@ def tell(shell, command):
 
 
 def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
+    """No half of the rate may keep step with the scheduler's tick, as 250 Hz would."""
     (config := tmp_path / "wick.yaml").write_text("cpu_budget: 0.001%")
     busy.send_signal(signal.SIGSTOP)
-    flags = ["-F", 2000, "--interval", "200ms", "--config", config, "--pyroscope", fake.url]
+    flags = ["-F", 1864, "--interval", "200ms", "--config", config, "--pyroscope", fake.url]
     agent = make_agent(*flags).start()
     before = cpu_seconds(busy.pid)
     busy.send_signal(signal.SIGCONT)
-    agent.wait_for_log("to keep to --cpu-budget, new lines .* the rate is 250 Hz instead of 2000")
-    assert agent.metric("wick_sampling_frequency_hertz") <= 250
+    agent.wait_for_log("to keep to --cpu-budget, new lines .* the rate is 233 Hz instead of 1864")
+    assert agent.metric("wick_sampling_frequency_hertz") <= 233
     assert "budget: degraded: to keep to --cpu-budget" in agent.get("/readyz")[1]
     assert agent.metric(MEASURE, measure="evict") == 0
     reload(agent, config, "cpu_budget: off")
@@ -63,20 +64,20 @@ def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     busy.send_signal(signal.SIGSTOP)
     used = cpu_seconds(busy.pid) - before
     assert 0 < agent.metric("wick_bpf_cpu_seconds_total") < used
-    suppressed = agent.metric("wick_suppressed_ticks_total") / 2000
+    suppressed = agent.metric("wick_suppressed_ticks_total") / 1864
     agent.stop()
 
     # The server has checked that every value is a whole number of its profile's periods.
     profiles = sorted(fake.profiles, key=lambda profile: profile.time_ns)
     assert sum(profile.stacks.total() for profile in profiles) == agent.logged_samples()
     rates = [rate_of(profile) for profile in profiles]
-    assert min(rates) <= 500 and rates[-1] == 2000
+    assert min(rates) <= 466 and rates[-1] == 1864
     seconds = sum(profile.stacks.total() / rate for profile, rate in zip(profiles, rates))
     assert seconds == pytest.approx(used, abs=0.1 * used + 10 / min(rates) + suppressed)
     for profile, rate in zip(profiles, rates):
-        noted = f"the rate is {rate:.4g} Hz instead of 2000" in " ".join(profile.comments)
-        assert noted == (rate < 2000), profile.comments
-    assert agent.log.count("the rate is 1000 Hz") == 1
+        noted = f"the rate is {rate:.4g} Hz instead of 1864" in " ".join(profile.comments)
+        assert noted == (rate < 1864), profile.comments
+    assert agent.log.count("the rate is 932 Hz") == 1
 
 
 def test_near_the_memory_budget_lines_wait_and_names_do_not(
