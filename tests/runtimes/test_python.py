@@ -181,7 +181,8 @@ def test_a_window_may_have_more_names_than_the_cache(lasting_scene):
         for sample in recording.stop().where(comm="measured")
         for frame in python_frames(sample)
     ]
-    assert not sum(frame.name == UNKNOWN for frame in frames)
+    # BPF cannot read a page that the kernel is moving. A cache that overflowed would lose thousands.
+    assert sum(frame.name == UNKNOWN for frame in frames) < len(frames) / 1000
     assert len({frame.file for frame in frames}) > 33000
 
 
