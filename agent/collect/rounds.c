@@ -1,5 +1,7 @@
 #include "collect/rounds.h"
 
+#include <malloc.h>
+
 #include "base/clock.h"
 
 /* The first miss after a quiet spell wakes us at once; while they keep coming we take them in
@@ -13,6 +15,8 @@
 /* A long window takes several rounds, so that the history of mappings need not be kept as long. */
 #define LONGEST_ROUND (15 * SECOND)
 #define MAX_CLOSED_WINDOWS 16
+/* Churn leaves free pages between blocks in use, which malloc never returns by itself. */
+#define WINDOWS_BETWEEN_TRIMS 30
 
 static void receive_stack(void *context, const struct stack_record *record,
 			  const struct frame *frames)
@@ -84,6 +88,8 @@ static void deliver_oldest(struct collector *collector)
 	collector->nr_closed--;
 	window_free(window);
 	library_trim(collector->library);
+	if (++collector->nr_delivered % WINDOWS_BETWEEN_TRIMS == 0)
+		malloc_trim(0);
 }
 
 static void advance(struct collector *collector)

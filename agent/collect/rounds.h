@@ -35,7 +35,7 @@ struct collector {
 	bool missed, finishing;
 
 	struct window *oldest, *open; /* A list; all but the last are closed. */
-	unsigned nr_closed;
+	unsigned nr_closed, nr_delivered;
 	struct watch on_records, tick, window_timer, progress_timer;
 };
 

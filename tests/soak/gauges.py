@@ -59,9 +59,8 @@ def read_gauges(pid: int, data_dir: Path) -> dict[Gauge, float]:
     process = Path(f"/proc/{pid}")
     status = numbers_in(process / "status")
     return {
-        # The runtimes' names and the history's open block each swing by megabytes, over minutes.
-        Gauge("MiB resident", 2.5): status["VmRSS"] / 1024,
-        Gauge("MiB of heap", 2): status["RssAnon"] / 1024,
+        Gauge("MiB resident", 1.5): status["VmRSS"] / 1024,
+        Gauge("MiB of heap", 0.5): status["RssAnon"] / 1024,
         Gauge("mappings", 40): len((process / "maps").read_text().splitlines()),
         Gauge("threads", 2): status["Threads"],
         Gauge("descriptors", 3): len(list((process / "fd").iterdir())),
