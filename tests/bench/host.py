@@ -4,9 +4,10 @@ import ctypes
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,3 +118,12 @@ def compile_c(source: str, output: Path, *flags: str) -> str:
     path = Path(__file__).resolve().parents[1] / source
     subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", output, path, *flags], check=True)
     return str(output)
+
+
+def run_interruptibly(main: Callable[[], None]) -> None:
+    """Unwinds at SIGTERM as at Ctrl-C, so that no host or cgroup is left behind."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

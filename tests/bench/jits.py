@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from compare import Measurement, measure, print_table
-from host import standard_host
+from host import run_interruptibly, standard_host
 from meter import bpf_statistics
 from profilers import Wick
 
@@ -74,5 +73,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    main()
+    run_interruptibly(main)

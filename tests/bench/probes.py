@@ -3,7 +3,6 @@
 
 import argparse
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from compare import measure
-from host import CPUS, standard_host
+from host import CPUS, run_interruptibly, standard_host
 from meter import bpf_statistics
 from profilers import Wick
 
@@ -128,8 +127,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_interruptibly(main)

@@ -4,7 +4,6 @@ import argparse
 import gzip
 import re
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compare import COLD_POLL_SECONDS, STEADY_POLL_SECONDS, Phase, Run, print_columns
-from host import CPUS, Cgroup, Host, compile_c, host_running, scratch_folder, standard_host
+from host import (
+    CPUS,
+    Cgroup,
+    Host,
+    compile_c,
+    host_running,
+    run_interruptibly,
+    scratch_folder,
+    standard_host,
+)
 from meter import bpf_statistics
 from profilers import NO_BUDGETS, PushingWick
 from receiver import Message, profiles_in
@@ -202,5 +210,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    main()
+    run_interruptibly(main)

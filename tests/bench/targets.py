@@ -4,7 +4,6 @@ import argparse
 import os
 import platform
 import re
-import signal
 import statistics
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compare import Measurement, Run, measure, print_columns, print_table
-from host import CPUS, Cgroup, scratch_folder, standard_host
+from host import CPUS, Cgroup, run_interruptibly, scratch_folder, standard_host
 from meter import bpf_statistics
 from profilers import PROFILERS, PushingWick
 from stack_time import FRAMES, ns_per_sample
@@ -168,8 +167,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        main()
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_interruptibly(main)
