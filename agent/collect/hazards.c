@@ -29,7 +29,9 @@ static unsigned long upstream_version(const struct kernel_identity *kernel)
 	unsigned long version = parse_version(kernel->release);
 	const char *debian = strstr(kernel->version, " Debian ");
 	const char *last_word = strrchr(kernel->signature, ' ');
-	unsigned long stated = parse_version(debian ? debian + strlen(" Debian ") : last_word);
+	const char *text = debian ? debian + strlen(" Debian ") : last_word;
+	bool has_epoch = text && text[0] && text[1] == ':';
+	unsigned long stated = parse_version(has_epoch ? text + 2 : text);
 	return stated / 1000 == version / 1000 ? MAX(version, stated) : version;
 }
 
