@@ -1,12 +1,15 @@
 /* HotSpot's walker and names, on a memory of any bytes. Two bytes make a word, so that pointers
  * hit. */
+#include "base/clock.h"
 #include "bpf/unwind/arch.h"
 #include "collect/late_walk.h"
+#include "damage.h"
 #include "fuzz.h"
 #include "runtime/hotspot/hotspot.h"
 
 #define NR_WORDS 1024
 #define MAX_WALKED 16
+#define LOG_ADDRESS 0x10000
 
 /* JDK 17's offsets, but for a blob's. Its code, its one heap and its stack are all that memory. */
 static const struct runtime_info info = {
@@ -26,8 +29,43 @@ static enum walk_end find_no_code(void *context, __u64 address, struct code_look
 	return WALK_MISS;
 }
 
+/* A sound log of two compilations, which @damage then overwrites. */
+static bool log_vouches(struct cursor damage)
+{
+	struct image {
+		uint64_t variable, log[40];
+		char name[24];
+		struct {
+			double seconds;
+			uint64_t thread, text_address;
+			char text[256];
+		} events[2];
+	} image = {
+		LOG_ADDRESS + offsetof(struct image, log),
+		{ [15] = LOG_ADDRESS + offsetof(struct image, name),
+		  [17] = 2,
+		  [19] = LOG_ADDRESS + offsetof(struct image, events) },
+		"Compilation events",
+		{ { 1, 0, LOG_ADDRESS + offsetof(struct image, events[0].text), "nmethod 8" },
+		  { 3, 0, LOG_ADDRESS + offsetof(struct image, events[1].text), "9" } },
+	};
+	struct {
+		struct piece_record record;
+		uint64_t words[2048];
+	} piece = { .record = { .address = LOG_ADDRESS, .size = sizeof(piece.words) } };
+	memcpy(piece.words, &image, sizeof(image));
+	damage_words(damage, piece.words, sizeof(image) / 8);
+	struct target_memory memory = { .pieces = cursor_over(&piece, sizeof(piece)) };
+	struct compile_log log = { LOG_ADDRESS };
+	const compile_id_list ids = { .items = (uint32_t[]){ 7, 8 }, .len = 2 };
+	return compile_log_predates(&log, &memory, &ids, 2 * SECOND);
+}
+
 FUZZ(data, size)
 {
+	require(log_vouches(cursor_over(data, 0)));
+	log_vouches(cursor_over(data, size));
+
 	struct cursor bytes = cursor_over(data, size);
 	struct {
 		struct miss_record miss;

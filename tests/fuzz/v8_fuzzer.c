@@ -2,12 +2,18 @@
 #include <string.h>
 
 #include "bpf/records.h"
+#include "bpf/unwind/arch.h"
+#include "damage.h"
 #include "fuzz.h"
+#include "runtime/v8/collections.h"
 #include "runtime/v8/frames.h"
 #include "runtime/v8/positions.h"
 #include "runtime/v8/translations.h"
 
 #define MAX_WORDS 1024
+#define ISOLATE 0x10000
+#define HEAP (ISOLATE + 32 * KIB)
+#define STACK_POINTER 0x800000
 
 /* Small types are easier to hit upon; those below 128 are also strings. */
 static const struct v8_build build = {
@@ -50,8 +56,49 @@ static void read_tables(struct cursor bytes, uint32_t offset)
 	require(v8_safepoints_around(bytes, offset).before <= offset);
 }
 
+/* A sound stack, isolate, heap and tracer with no collection yet, which @damage then overwrites. */
+static bool tracer_vouches(struct cursor damage, bool counts_microseconds)
+{
+	struct image {
+		uint64_t isolate[6], heap[2], tracer[2];
+		double share;
+		uint64_t end, stack[4];
+	} image = { { 0, ISOLATE, STACK_POINTER - KIB },
+		    { ISOLATE, ISOLATE + offsetof(struct image, tracer) },
+		    { HEAP - 8 },
+		    .share = 1,
+		    .stack = { ISOLATE, ISOLATE } };
+	struct {
+		struct piece_record record;
+		uint64_t words[512];
+	} pieces[] = { { .record = { .address = ISOLATE, .size = sizeof(pieces->words) } },
+		       { .record = { .address = HEAP, .size = sizeof(pieces->words) } } };
+	memcpy(pieces[0].words, &image, sizeof(image));
+	damage_words(damage, pieces[0].words, sizeof(image) / 8);
+	memcpy(&image, pieces[0].words, sizeof(image));
+	memcpy(pieces[1].words, image.heap, sizeof(image.heap));
+	struct {
+		struct miss_record miss;
+		uint64_t words[MISS_PAGE_SIZE / 8];
+	} stack = { .miss = { .value = { .tid = 1, .first_ns = 1 }, .nr_pages = 1 } };
+	stack.miss.state.registers[REG_SP] = STACK_POINTER;
+	memcpy(stack.words, image.stack, sizeof(image.stack));
+
+	const struct v8_build own = {
+		.tracer_last_end = offsetof(struct image, end) - offsetof(struct image, tracer),
+		.counts_microseconds = counts_microseconds,
+	};
+	struct target_memory memory = { .pieces = cursor_over(pieces, sizeof(pieces)) };
+	struct v8_collections collections = { 0 };
+	return v8_collections_predate(&collections, &(struct v8_heap){ &own, &memory },
+				      &stack.miss);
+}
+
 FUZZ(data, size)
 {
+	require(tracer_vouches(cursor_over(data, 0), size % 2));
+	tracer_vouches(cursor_over(data, size), size % 2);
+
 	struct cursor bytes = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&bytes);
 	read_tables(cursor_over(data + bytes.at, cursor_left(&bytes)), choice);
