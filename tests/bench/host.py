@@ -122,7 +122,9 @@ def compile_c(source: str, output: Path, *flags: str) -> str:
 
 def run_interruptibly(main: Callable[[], None]) -> None:
     """Unwinds at SIGTERM as at Ctrl-C, so that no host or cgroup is left behind."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A background job ignores SIGINT, and so would the tools that must be stopped with it.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         main()
     except KeyboardInterrupt:
