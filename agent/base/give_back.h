@@ -7,3 +7,5 @@
  * something large has come.
  */
 void give_back_large_blocks(size_t least_size);
+/* Returns to the kernel, once, what malloc holds free. It visits every heap, so it is not cheap. */
+void give_back_free_pages(void);

@@ -1,7 +1,6 @@
 #include "export/outlet.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -184,7 +183,7 @@ uint64_t outlet_drain(struct outlet *outlet,
 		take(context, window);
 		profile_free(MOVE(window));
 		if (is_large)
-			malloc_trim(0);
+			give_back_free_pages();
 	}
 }
 

@@ -1,6 +1,5 @@
 #include "status/listener.h"
 
-#include <malloc.h>
 #include <microhttpd.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -195,7 +194,7 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
 	CLEANUP(memory_drop) struct request *request = MOVE(*request_state);
 	if (request && request->is_for_profiles) {
 		atomic_fetch_sub(&request->listener->profile_requests, 1);
-		malloc_trim(0);
+		give_back_free_pages();
 	}
 }
 

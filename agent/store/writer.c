@@ -1,9 +1,9 @@
 #include "store/writer.h"
 
-#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/give_back.h"
 #include "store/age_clock.h"
 #include "store/coarsen.h"
 #include "store/salvage.h"
@@ -309,7 +309,7 @@ static int try_to_tidy(struct store_writer *writer)
 	close_removed(writer);
 	space_trim_log(database, writer->limits.bytes);
 	if (has_worked)
-		malloc_trim(0);
+		give_back_free_pages();
 	return err ? err : has_worked;
 }
 
