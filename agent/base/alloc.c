@@ -8,12 +8,17 @@
 
 #include "base/log.h"
 
-static void *checked(void *memory)
+void run_out_of_memory(void)
 {
-	if (memory)
-		return memory;
 	log_error("out of memory");
 	_exit(EXIT_FAILURE);
+}
+
+static void *checked(void *memory)
+{
+	if (!memory)
+		run_out_of_memory();
+	return memory;
 }
 
 void *must_calloc(size_t count, size_t size)

@@ -15,3 +15,5 @@ NEVER_NULL void *must_realloc(void *memory, size_t count, size_t size);
 NEVER_NULL void *must_copy(const void *memory, size_t size);
 NEVER_NULL char *must_strdup(const char *text);
 NEVER_NULL PRINTF_LIKE(1) char *must_format(const char *format, ...);
+/* Ends the process in the same way, for an allocation that a library has failed to make. */
+_Noreturn void run_out_of_memory(void);

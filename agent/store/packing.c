@@ -1,10 +1,9 @@
 #include "store/packing.h"
 
-#include <stdlib.h>
 #include <zstd.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/log.h"
 
 #define COMPRESSION_LEVEL 1
 
@@ -20,12 +19,6 @@ void pack_number(struct buffer *out, uint64_t number)
 void pack_string(struct buffer *out, const char *text)
 {
 	buffer_append(out, text, strlen(text) + 1);
-}
-
-static _Noreturn void run_out_of_memory(void)
-{
-	log_error("out of memory");
-	abort();
 }
 
 void pack_compress(struct buffer *bytes)
