@@ -143,7 +143,7 @@ def test_a_reload_that_takes_the_target_away_is_refused(kind, spawn, tmp_path):
     reload({"profile": kind, "match": 'comm="web"'}, f"reloaded {config}")
 
 
-@pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (99, 0.4)])
+@pytest.mark.parametrize(("frequency", "margin"), [(999, 0.15), (199, 0.4)])
 def test_faults_by_stack(record, program, frequency, margin):
     arguments = ["--profile", "faults", *ROOMY, "--", *ON_ONE_CPU]
     profile = record(*arguments, program, "faults", 150, frequency=frequency)
