@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from amounts import amount, having, notes, stacks
-from harness import OWN_PID_NAMESPACE, WICK, run, wait_until
+from harness import OWN_PID_NAMESPACE, WICK, read_each, run, wait_until
 from views import as_json, printed
 
 # Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
@@ -59,7 +59,7 @@ def test_rare_system_calls_are_all_counted(record):
 
 def held_in_the_kernel(pid):
     """The names of a process's BPF programs and maps."""
-    infos = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    infos = "".join(read_each(Path(f"/proc/{pid}/fdinfo").iterdir()))
     return {
         json.loads(run("bpftool", "--json", kind, "show", "id", number).stdout)["name"]
         for kind, number in set(re.findall(r"^(prog|map)_id:\s+(\d+)", infos, re.M))
@@ -77,7 +77,6 @@ def test_a_type_that_is_off_has_no_program_and_no_map(start_record, spawn):
 
     def held(*flags):
         recording = start_record(*flags, "-p", target)
-        wait_until(lambda: "sampling at" in recording.log.read_text(), "the recording")
         return {name[:15] for name in held_in_the_kernel(recording.process.pid)}
 
     assert held("--profile", "cpu") & optional == set()
