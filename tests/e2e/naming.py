@@ -54,6 +54,18 @@ def copy(source, target):
     return Path(shutil.copy(source, target))
 
 
+def has_ended(folder):
+    """Of the process whose /proc folder this is."""
+    return all(re.search(r"State:\t[XZ]", text) for text in read_each([folder / "status"]))
+
+
+def stop(folder):
+    """False if the process was already on its way out, and so has ended instead."""
+    os.kill(int(folder.name), signal.SIGSTOP)
+    wait_until(lambda: "State:\tT" in (folder / "status").read_text() or has_ended(folder), "a stop")
+    return not has_ended(folder)
+
+
 def catch_indexer(process, file=None):
     """Stops the process's indexer (of `file`) inside its sandbox, and returns its /proc folder."""
 
@@ -64,10 +76,8 @@ def catch_indexer(process, file=None):
                 child = Path(f"/proc/{pid}")
                 with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                     held = map(os.readlink, (child / "fd").iterdir())
-                    if "Seccomp:\t2" in (child / "status").read_text() and (
-                        not file or file in held
-                    ):
-                        os.kill(int(pid), signal.SIGSTOP)
+                    is_confined = "Seccomp:\t2" in (child / "status").read_text()
+                    if is_confined and (not file or file in held) and stop(child):
                         return child
         return None
 

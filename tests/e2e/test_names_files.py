@@ -24,6 +24,7 @@ from naming import (
     compile_layers,
     copy,
     forge,
+    has_ended,
     names_in,
     sh,
     split_off_debug_file,
@@ -372,13 +373,6 @@ def test_millions_of_symbols_are_cut_with_a_reason(many_symbols, tmp_path):
     assert [names_in([chain]) for chain in answer] == [{"f7"}, set()]
     assert len(answer.warnings) == 1 and "first 4,000,000 symbols" in answer.warnings[0]
     assert answer.child_kib < 512 * 1024
-
-
-def has_ended(folder):
-    try:
-        return "State:\tZ" in (folder / "status").read_text()
-    except OSError:
-        return True
 
 
 def test_the_indexer_is_confined_and_dies_with_the_agent(spawn, many_symbols, tmp_path):
