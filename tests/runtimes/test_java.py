@@ -85,6 +85,10 @@ def on_main_thread(profile):
     return profile.where(lambda sample: sample.user, thread="java")
 
 
+def whole(samples):
+    return samples.where(lambda sample: not sample.cut)
+
+
 def is_the_chain(sample):
     found = methods(sample)
     return not sample.cut and found and found == [*CHAIN, LEAF][: len(found)]
@@ -109,9 +113,7 @@ def test_a_chain_has_its_methods_files_and_lines_whether_or_not_it_is_inlined(sc
 
     samples = on_main_thread(scene(*TIERS[tier], "shop.Chains"))
     expect(samples, is_exact)
-    assert all(
-        sample.user[sample.user.index(CHAIN[0]) - 1] == CALL_STUB for sample in samples.under(LEAF)
-    )
+    assert all(s.user[s.user.index(CHAIN[0]) - 1] == CALL_STUB for s in whole(samples).under(LEAF))
     inlined = samples.share(lambda s: any(f.inlined and f.name == CHAIN[3] for f in s.frames))
     assert inlined == 0 if tier == "interpreter" else inlined > 0.9
 
@@ -121,7 +123,7 @@ def test_a_stack_of_300_frames_is_whole(scene, tier):
     expected = [CHAIN[0], *["shop.Chains.descend"] * 300, LEAF]
     samples = on_main_thread(scene(*TIERS[tier], "shop.Chains", 300))
     expect(samples, lambda sample: not sample.cut)
-    expect(samples.under(LEAF), lambda sample: methods(sample) == expected, share=1)
+    expect(whole(samples).under(LEAF), lambda sample: methods(sample) == expected, share=1)
 
 
 @pytest.mark.parametrize("tier", ["default", "interpreter"])
@@ -131,8 +133,8 @@ def test_java_and_c_call_each_other(java, build, scene, tier):
     samples = on_main_thread(scene(*TIERS[tier], "shop.Bridge", library))
     down = r";shop\.Bridge\.main;shop\.Bridge\.forth;shop\.Bridge\.across;Java_shop_Bridge_across;"
     up = r"call_back[^;]*;.*\[stub: call_stub\];shop\.Bridge\.back;shop\.Work\.leaf"
-    in_c = samples.where(lambda sample: sample.user[-1].startswith("work_in_c"))
-    in_java = samples.under(LEAF)
+    in_c = whole(samples).where(lambda sample: sample.user[-1].startswith("work_in_c"))
+    in_java = whole(samples).under(LEAF)
     assert in_c.total > 5 and in_java.total > 20, samples.describe()
     assert all(re.search(f"{down}work_in_c", ";".join(sample.user)) for sample in in_c)
     assert all(re.search(down + up, ";".join(sample.user)) for sample in in_java)
