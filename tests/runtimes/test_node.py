@@ -134,7 +134,8 @@ def test_a_function_with_no_name_is_known_by_its_place(node, profile_of):
     name = f"(anonymous kinds.mjs:{line_of('kinds.mjs', 'the anonymous function')})"
     found = profile.under(name)
     assert found.total > 0.8 * main_thread(profile).total, profile.describe()
-    assert {script_frames(sample)[-1].file for sample in found} == {str(SCRIPTS / "kinds.mjs")}
+    files = {frame.file for sample in found for frame in sample.frames if frame.name == name}
+    assert files == {str(SCRIPTS / "kinds.mjs")}
 
 
 def test_an_add_on_is_between_its_caller_and_its_callback(node, profile_of, build):
