@@ -31,7 +31,7 @@ def test_chain_is_exact(guest, mode):
         recording = record(guest, f"-- chains {mode} {milliseconds}")
         stacks = recording.stacks.matching("^chains;")
         stacks.expect(chain + ENDING)
-        stacks.matching(mark).expect_all(chain + ENDING)
+        stacks.matching(mark).without_those_cut_by_a_signal().expect_all(chain + ENDING)
         stacks.expect_whole(0.99)
         assert recording.account("lost") == 0
         if recording.account("whole") - recording.account("finished in user space") >= 50:
@@ -63,7 +63,7 @@ def test_short_lived_processes_are_whole(guest):
     loop = "for i in $(seq 40); do chains leaf 5; done"
     stacks = record(guest, f"-- sh -c '{loop}'").stacks
     stacks.expect(CHAINS["leaf"][1], at_least=10)
-    stacks.matching(";spin").expect_all(CHAINS["leaf"][1] + ENDING)
+    stacks.matching(";spin").without_those_cut_by_a_signal().expect_all(CHAINS["leaf"][1] + ENDING)
     stacks.expect_whole(0.97)
 
 
