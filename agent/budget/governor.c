@@ -30,11 +30,11 @@ struct governor {
 	struct budget_state at_lower_rate; /* For windows that come after the rate is back. */
 };
 
-static struct budget_reading take_reading(struct governor *governor)
+static struct budget_reading take_reading(struct governor *governor, uint64_t memory_limit)
 {
 	struct collector_cost cost = collector_cost(governor->collector);
 	int64_t unseen = governor->unseen_bytes + (int64_t)cost.index_bytes;
-	int64_t limit = (int64_t)governor->policy.limits.memory_bytes;
+	int64_t limit = (int64_t)memory_limit;
 	room_resize(limit ? (uint64_t)MAX(limit - unseen, 0) : ROOM_UNLIMITED);
 	governor->state.bpf_ns = cost.bpf_ns;
 	return (struct budget_reading){
@@ -102,8 +102,8 @@ static void on_timer(void *context)
 {
 	struct governor *governor = context;
 	const struct budget_policy *policy = &governor->policy;
-	struct budget_reading reading = take_reading(governor);
 	uint64_t limit = policy->limits.memory_bytes;
+	struct budget_reading reading = take_reading(governor, limit);
 	bool is_over = limit && reading.memory_bytes > limit && !governor->state.is_beaten;
 	if (!is_over && reading.now_ns - policy->last.now_ns < LONGEST_WAIT) {
 		loop_set_timer(governor->loop, &governor->timer, reading.now_ns + WARY_WAIT);
@@ -164,8 +164,7 @@ void governor_set_options(struct governor *governor, const struct budget_options
 			       100 * limits.cores / governor->host.nr_cpus, governor->host.nr_cpus);
 	log_info("budgets: memory %s, CPU %s",
 		 limits.memory_bytes ? format_size(limits.memory_bytes).text : "off", cpu.text);
-	policy->limits = limits;
-	*policy = budget_policy_start(limits, take_reading(governor));
+	budget_policy_set_limits(policy, limits, take_reading(governor, limits.memory_bytes));
 	publish(governor);
 }
 
@@ -219,7 +218,7 @@ void governor_deliver(struct governor *governor, const struct window_report *rep
 	if (!governor->collector ||
 	    clock_now_ns() - policy->last.now_ns < policy->limits.step_ns / 2)
 		return;
-	struct budget_reading reading = take_reading(governor);
+	struct budget_reading reading = take_reading(governor, policy->limits.memory_bytes);
 	reading.rate_shift = report->rate_shift;
 	decide(governor, reading);
 }

@@ -107,9 +107,19 @@ static void settle_cpu(struct budget_policy *policy, const struct budget_reading
 				 (double)limits->burst_ns);
 }
 
-struct budget_policy budget_policy_start(struct budget_limits limits, struct budget_reading first)
+void budget_policy_set_limits(struct budget_policy *policy, struct budget_limits limits,
+			      struct budget_reading reading)
 {
-	return (struct budget_policy){ limits, .last = first, .saved_ns = (double)limits.burst_ns };
+	if (limits.memory_bytes != policy->limits.memory_bytes)
+		policy->memory = (struct ladder){ 0 };
+	if (limits.cores != policy->limits.cores || limits.step_ns != policy->limits.step_ns) {
+		policy->cpu = (struct ladder){ 0 };
+		policy->last = reading;
+		policy->saved_ns = (double)limits.burst_ns;
+		policy->used_cores = 0;
+	}
+	policy->last.memory_bytes = reading.memory_bytes;
+	policy->limits = limits;
 }
 
 struct economy budget_policy_look(struct budget_policy *policy, struct budget_reading reading)

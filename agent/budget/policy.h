@@ -37,14 +37,16 @@ struct ladder {
 };
 
 struct budget_policy {
-	struct budget_limits limits; /* May be changed between looks. */
+	struct budget_limits limits;
 	struct ladder memory, cpu;
 	struct budget_reading last;
 	double saved_ns;   /* Negative for a debt. */
 	double used_cores; /* Between the last two looks. */
 };
 
-struct budget_policy budget_policy_start(struct budget_limits limits, struct budget_reading first);
+/* Starts a policy of all zeros. Later, only a resource whose limit differs starts afresh. */
+void budget_policy_set_limits(struct budget_policy *policy, struct budget_limits limits,
+			      struct budget_reading reading);
 struct economy budget_policy_look(struct budget_policy *policy, struct budget_reading reading);
 
 /* Whether memory is so near its limit that looks should come more often. */

@@ -14,6 +14,6 @@ struct budget_state {
 	bool is_beaten;
 };
 
-/* Such as "to keep to --cpu-budget, no new DWARF is read". Nothing if nothing is given up. */
+/* Such as "to keep to --cpu-budget, the rate is 9.5 Hz instead of 19"; or nothing. */
 void budget_state_describe(const struct budget_state *state, uint64_t frequency,
 			   struct buffer *out);

@@ -27,12 +27,18 @@ struct agent {
 	unsigned next_shift, nr_changes;
 };
 
-static struct agent agent_with(uint64_t memory_bytes, uint64_t cpu_ppm)
+static void set_budgets(struct agent *agent, uint64_t memory_bytes, uint64_t cpu_ppm)
 {
 	struct budget_options options = { memory_bytes, cpu_ppm };
-	struct budget_reading first = { .now_ns = HOUR };
-	return (struct agent){ budget_policy_start(budget_limits_for(&options, &two_cpus), first),
-			       first };
+	budget_policy_set_limits(&agent->policy, budget_limits_for(&options, &two_cpus),
+				 agent->reading);
+}
+
+static struct agent agent_with(uint64_t memory_bytes, uint64_t cpu_ppm)
+{
+	struct agent agent = { .reading.now_ns = HOUR };
+	set_budgets(&agent, memory_bytes, cpu_ppm);
+	return agent;
 }
 
 /* Returns the mean use of CPUs. As in the collector, a new rate comes one window late. */
@@ -123,6 +129,29 @@ TEST(the_defaults_leave_a_cold_start_alone)
 	assert_int_equal(agent.nr_changes, 0);
 	run(&agent, (struct load){ 0.5 }, 6);
 	assert_true(agent.economy.postpones_lines);
+}
+
+static const struct reload_case {
+	const char *name;
+	uint64_t memory_mib, cpu_ppm;
+	struct economy economy;
+} reloads[] = {
+	{ "more memory leaves the debt of CPU time", 200, 10000, { false, true } },
+	{ "more CPU time leaves the caches evicted", 100, 100000, { true } },
+	{ "more of both", 200, 100000 },
+};
+
+TEST_EACH(a_new_budget_leaves_the_other_as_it_stands, const struct reload_case *row, reloads)
+{
+	struct agent agent = agent_with(100 * MIB, 10000);
+	struct load load = { 0.015, .lines_cores = 0.1, .fixed_mib = 70, .cache_mib = 15 };
+	run(&agent, load, 5);
+	assert_true(agent.economy.evicts && agent.economy.postpones_lines);
+
+	set_budgets(&agent, row->memory_mib * MIB, row->cpu_ppm);
+	run(&agent, load, 1);
+	assert_int_equal(agent.economy.evicts, row->economy.evicts);
+	assert_int_equal(agent.economy.postpones_lines, row->economy.postpones_lines);
 }
 
 TEST(off_is_off)
