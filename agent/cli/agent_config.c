@@ -51,7 +51,7 @@ static int check_endpoint(const struct endpoint *endpoint)
 	bool has_settings = endpoint->tenant || endpoint->user || endpoint->password_file ||
 			    endpoint->token_file || endpoint->headers.len ||
 			    endpoint->header_file || endpoint->ca_file || endpoint->cert_file ||
-			    endpoint->key_file || endpoint->max_part_bytes ||
+			    endpoint->key_file || endpoint->max_part_bytes || endpoint->has_ids ||
 			    endpoint->protocol != endpoint->backend->default_protocol;
 	if (!endpoint->url && has_settings)
 		return log_failure(-EINVAL, "the --%s-... flags need a server; add --%s URL", name,

@@ -43,6 +43,7 @@ MISTAKES = {
     "label": ("labels:\n  a: b\n  9: c", ':3: labels: "9" cannot name a label'),
     "url": ("otlp:\n  url: http://u:hunter2@h", ":2: otlp.url: the URL holds credentials"),
     "no url": ("otlp:\n  tenant: a", "need a server.*\n.*wick.yaml:2: otlp.tenant"),
+    "ids and no url": ("otlp:\n  ids: span", "need a server.*\n.*wick.yaml:2: otlp.ids"),
     "list for one": ("interval: [1s, 2s]", ":1: interval: one value must come here, not a list"),
     "braces": ('match: {unit="a"}', ":1: match: .* put quotes around"),
     "selector": ("match: unit=a", ":1: match: at character 6"),
