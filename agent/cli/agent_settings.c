@@ -156,7 +156,7 @@ struct agent_settings agent_settings_defaults(void)
 void agent_settings_complete(struct agent_settings *settings)
 {
 	settings->cache_in_data_dir =
-		!assignments_winner(&settings->given, "cache-dir") && !getenv("CACHE_DIRECTORY");
+		!assignments_winner(&settings->given, "cache-dir") && !systemd_cache_dir();
 	if (settings->export.spread_ns == NOT_CHOSEN)
 		settings->export.spread_ns = settings->collector.interval_ns;
 	add_node_label(&settings->export.labels);

@@ -39,3 +39,6 @@ extern const struct flag
 
 int flag_set_selector(const struct flag *flag, const char *text,
 		      void *field); /* struct selector * */
+
+/* The default of --cache-dir under systemd; NULL unless CACHE_DIRECTORY names one folder. */
+const char *systemd_cache_dir(void);

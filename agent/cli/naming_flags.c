@@ -7,12 +7,17 @@
 #include "binary/library.h"
 #include "cli/flags.h"
 
+const char *systemd_cache_dir(void)
+{
+	const char *path = getenv("CACHE_DIRECTORY");
+	return path && *path == '/' && !strchr(path, ':') ? path : NULL;
+}
+
 static const char *default_cache_dir(void)
 {
 	static char path[PATH_MAX];
-	const char *from_systemd = getenv("CACHE_DIRECTORY");
-	if (from_systemd && *from_systemd == '/' && !strchr(from_systemd, ':'))
-		return from_systemd;
+	if (systemd_cache_dir())
+		return systemd_cache_dir();
 	if (geteuid() == 0)
 		return "/var/cache/wick";
 	static const char *const places[][2] = { { "XDG_CACHE_HOME", "/wick" },

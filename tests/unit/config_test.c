@@ -96,6 +96,21 @@ TEST(a_secret_in_a_variable_wins_over_the_file_but_not_over_a_flag)
 	assert_string_equal(settings.export.endpoints[1].token_file, "/c");
 }
 
+static const struct cache_case {
+	const char *name, *variable;
+	bool is_in_data_dir;
+} caches[] = {
+	{ "one folder", "/var/cache/wick", false },
+	{ "empty", "", true },
+	{ "several folders", "/a:/b", true },
+};
+
+TEST_EACH(the_cache_is_where_systemd_says_or_in_the_data_dir, const struct cache_case *c, caches)
+{
+	LOAD("data_dir: /data", WORDS("CACHE_DIRECTORY", c->variable), NULL);
+	assert_int_equal(settings.cache_in_data_dir, c->is_in_data_dir);
+}
+
 TEST(relative_paths_start_at_the_file)
 {
 	LOAD("parca: {token_file: token}\ncache_dir: off", WORDS("WICK_DATA_DIR", "data"), NULL);
