@@ -73,7 +73,7 @@ uint32_t copy_string(struct copier *copier, uint32_t id)
 	return copy_once(copier, copier->strings, id, add_string);
 }
 
-static uint32_t add_function(struct copier *copier, uint32_t id)
+uint32_t copy_function(struct copier *copier, uint32_t id)
 {
 	struct function function = *profile_function(copier->source, id);
 	function.name = copy_string(copier, function.name);
@@ -90,16 +90,19 @@ static uint32_t add_mapping(struct copier *copier, uint32_t id)
 	return profile_add_mapping(copier->target, mapping);
 }
 
+uint32_t copy_mapping(struct copier *copier, uint32_t id)
+{
+	return id == PROFILE_NO_MAPPING ? id : copy_once(copier, copier->mappings, id, add_mapping);
+}
+
 static uint32_t add_location(struct copier *copier, uint32_t id)
 {
 	const struct location *location = profile_location(copier->source, id);
 	copier->lines.len = 0;
 	for (const struct line *line = location->lines; line < location->lines + location->nr_lines;
 	     line++)
-		vec_push(&copier->lines, { add_function(copier, line->function), line->number });
-	uint32_t mapping = location->mapping;
-	if (mapping != PROFILE_NO_MAPPING)
-		mapping = copy_once(copier, copier->mappings, mapping, add_mapping);
+		vec_push(&copier->lines, { copy_function(copier, line->function), line->number });
+	uint32_t mapping = copy_mapping(copier, location->mapping);
 	return profile_add_location(copier->target, mapping, location->address, copier->lines.items,
 				    copier->lines.len);
 }

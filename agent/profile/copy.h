@@ -15,6 +15,8 @@ void copier_set_target(struct copier *copier, struct profile *target);
 void copy_header(struct copier *copier);
 /* Each takes an id in the source and returns the id in the target. */
 uint32_t copy_string(struct copier *copier, uint32_t id);
+uint32_t copy_function(struct copier *copier, uint32_t id);
+uint32_t copy_mapping(struct copier *copier, uint32_t id); /* Takes PROFILE_NO_MAPPING too. */
 uint32_t copy_stack(struct copier *copier, uint32_t id);
 uint32_t copy_label_set(struct copier *copier, uint32_t id);
 /* The target must have the source's types. */

@@ -26,7 +26,6 @@ struct graft graft_from_profile(const struct profile *source, struct tree *targe
 	struct graft graft = { source, NULL, target, STORE_ADDRESSES, copier_new(source) };
 	copier_set_target(graft.copier, target->parts);
 	graft.functions = must_calloc(intern_count(&source->functions), sizeof(uint32_t));
-	graft.mappings = must_calloc(intern_count(&source->mappings), sizeof(uint32_t));
 	graft.locations = must_calloc(intern_count(&source->locations), sizeof(uint32_t));
 	return graft;
 }
@@ -46,7 +45,6 @@ void graft_drop(struct graft *graft)
 {
 	copier_free(graft->copier);
 	free(graft->functions);
-	free(graft->mappings);
 	free(graft->locations);
 	free(graft->nodes);
 	buffer_drop(&graft->batch);
@@ -56,27 +54,9 @@ void graft_drop(struct graft *graft)
 
 static uint32_t graft_function(struct graft *graft, uint32_t id)
 {
-	if (!graft->functions[id]) {
-		struct function function = *profile_function(graft->parts, id);
-		function.name = copy_string(graft->copier, function.name);
-		function.system_name = copy_string(graft->copier, function.system_name);
-		function.file = copy_string(graft->copier, function.file);
-		graft->functions[id] = profile_add_function(graft->target->parts, function) + 1;
-	}
+	if (!graft->functions[id])
+		graft->functions[id] = copy_function(graft->copier, id) + 1;
 	return graft->functions[id] - 1;
-}
-
-static uint32_t graft_mapping(struct graft *graft, uint32_t id)
-{
-	if (id == PROFILE_NO_MAPPING)
-		return id;
-	if (!graft->mappings[id]) {
-		struct mapping mapping = *profile_mapping(graft->parts, id);
-		mapping.file = copy_string(graft->copier, mapping.file);
-		mapping.build_id = copy_string(graft->copier, mapping.build_id);
-		graft->mappings[id] = profile_add_mapping(graft->target->parts, mapping) + 1;
-	}
-	return graft->mappings[id] - 1;
 }
 
 /* Appends the location as the target would have it. */
@@ -91,7 +71,7 @@ static void translate_location(struct graft *graft, uint32_t id, struct buffer *
 			(struct line){ graft_function(graft, source->lines[i].function),
 				       graft->detail == STORE_FUNCTIONS ? 0
 									: source->lines[i].number };
-	location->mapping = graft_mapping(graft, source->mapping);
+	location->mapping = copy_mapping(graft->copier, source->mapping);
 	/* Without a function, the address is all that tells one place from another. */
 	bool keeps_address = graft->detail == STORE_ADDRESSES || !source->nr_lines;
 	location->address = keeps_address ? source->address : 0;

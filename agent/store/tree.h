@@ -44,7 +44,7 @@ struct graft {
 	enum store_detail detail;
 	struct copier *copier;
 	/* For each id in the source, the one in the target plus one. */
-	uint32_t *functions, *mappings, *locations, *nodes;
+	uint32_t *functions, *locations, *nodes;
 	struct buffer batch;  /* Locations on their way to the target. */
 	VEC(uint32_t) wanted; /* Nodes of the source, each after its parent. */
 };
