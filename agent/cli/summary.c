@@ -48,7 +48,7 @@ static void log_shortfalls(const struct account *account)
 
 static void append_states(struct profile *profile, struct buffer *out)
 {
-	const char *type = profile_string(profile, profile->types[profile->default_type].type);
+	const char *type = profile_sample_type(profile, profile->default_type);
 	if (strcmp(type, "offcpu") != 0 && strcmp(type, "wall") != 0)
 		return;
 	CLEANUP(profile_drop) struct profile *grouped = group_frames(profile, LABEL_STATE);

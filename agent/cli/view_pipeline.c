@@ -50,8 +50,7 @@ static int refuse_type(const struct profile *profile, const char *source, const 
 {
 	CLEANUP(buffer_drop) struct buffer names = { 0 };
 	for (unsigned i = 0; i < profile->nr_types; i++)
-		buffer_format(&names, "%s%s", i ? ", " : "",
-			      profile_string(profile, profile->types[i].type));
+		buffer_format(&names, "%s%s", i ? ", " : "", profile_sample_type(profile, i));
 	return log_failure(-ENOENT, "%s has no %s values; its sample types are %s", source, wanted,
 			   names.data);
 }
@@ -102,7 +101,7 @@ static int refuse_nothing(const struct profile *whole, const struct profile *kep
 		if (has_values(kept, i))
 			buffer_format(&others, "%s%s",
 				      others.len ? ", " : "; give --sample-type with one of ",
-				      profile_string(kept, kept->types[i].type));
+				      profile_sample_type(kept, i));
 	return log_failure(EXIT_FAILURE, "%s%s has no %s%s",
 			   shows_nothing(whole) ? "" : "what the filters leave of ", source,
 			   shown_type(kept), others.len ? others.data : "");

@@ -97,7 +97,7 @@ static bool is_same_window(const struct profile *a, const struct profile *b)
 	if (a->time_ns != b->time_ns || a->nr_types != b->nr_types)
 		return false;
 	for (unsigned i = 0; i < a->nr_types; i++)
-		if (profile_find_type(b, profile_string(a, a->types[i].type)) != (int)i)
+		if (profile_find_type(b, profile_sample_type(a, i)) != (int)i)
 			return false;
 	return true;
 }

@@ -107,9 +107,8 @@ static void take_window(void *context, const struct profile *window)
 {
 	struct sender *sender = context;
 	for (unsigned type = 0; type < window->nr_types; type++) {
-		sender->sent_type =
-			backend_sent_type(sender->endpoint->backend,
-					  profile_string(window, window->types[type].type));
+		sender->sent_type = backend_sent_type(sender->endpoint->backend,
+						      profile_sample_type(window, type));
 		if (sender->sent_type)
 			split_into_series(window, &sender->options->labels, type, sender->limits,
 					  take_part, sender);

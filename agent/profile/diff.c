@@ -29,7 +29,7 @@ struct comparison {
 
 bool profile_is_level(const struct profile *profile)
 {
-	const char *type = profile_string(profile, profile->types[profile->default_type].type);
+	const char *type = profile_sample_type(profile, profile->default_type);
 	return sample_type_is_gauge(type);
 }
 

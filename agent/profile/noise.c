@@ -23,11 +23,6 @@ static bool is_count(const struct profile *profile, int type)
 	return strcmp(unit_of(profile, type), "count") == 0;
 }
 
-static const char *name_of(const struct profile *profile, int type)
-{
-	return profile_string(profile, profile->types[type].type);
-}
-
 /*
  * Types come in pairs, the number of events before their size: alloc_objects and alloc_space. In a
  * recording of several types, two neighbours may have nothing to do with each other.
@@ -60,7 +55,8 @@ static void find_periods(struct noise_model *model)
 	struct period period = period_of_column(profile, (int)profile->default_type);
 	/* A period of one says that every event was taken, not how many there were. */
 	double length = period.length > 1 ? (double)period.length : 0;
-	if (model->count >= 0 && strcmp(period.type, name_of(profile, model->count)) == 0) {
+	if (model->count >= 0 &&
+	    strcmp(period.type, profile_sample_type(profile, model->count)) == 0) {
 		model->count_period = length;
 		model->is_thinned = length > 0 && owner_of_column(profile, model->count);
 	} else if (model->size >= 0 && strcmp(period.unit, unit_of(profile, model->size)) == 0) {
@@ -97,15 +93,15 @@ struct noise_model noise_model_of(const struct profile *profile)
 		model.count = is_pair(profile, shown - 1) ? shown - 1 : -1;
 	}
 	find_periods(&model);
-	if (model.count >= 0 && strcmp(name_of(profile, model.count), "samples") == 0) {
+	if (model.count >= 0 && strcmp(profile_sample_type(profile, model.count), "samples") == 0) {
 		model.samples = model.count;
 		model.is_uniform = shown == model.samples ||
-				   strcmp(name_of(profile, shown), "cpu") == 0 ||
+				   strcmp(profile_sample_type(profile, shown), "cpu") == 0 ||
 				   has_one_weight(profile, model.samples, shown);
 	} else {
 		/* Waits of a period or more are taken at their own length. */
 		bool is_wait = owner_of_column(profile, shown) &&
-			       strcmp(name_of(profile, shown), "cpu") != 0;
+			       strcmp(profile_sample_type(profile, shown), "cpu") != 0;
 		model.is_uniform =
 			model.size < 0 || (model.count < 0 && model.size_period > 0 && !is_wait);
 	}

@@ -10,7 +10,7 @@
 
 const struct profile_type_info *owner_of_column(const struct profile *profile, int column)
 {
-	const char *wanted = profile_string(profile, profile->types[column].type);
+	const char *wanted = profile_sample_type(profile, column);
 	for (const struct profile_type_info *info = profile_types; info->name; info++)
 		for (const struct sample_type_name *name = info->sample_types; name->type; name++)
 			if (strcmp(name->type, wanted) == 0)

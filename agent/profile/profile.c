@@ -171,7 +171,7 @@ const char *profile_label(const struct profile *profile, uint32_t label_set, con
 int profile_find_type(const struct profile *profile, const char *type)
 {
 	for (unsigned i = 0; i < profile->nr_types; i++)
-		if (strcmp(profile_string(profile, profile->types[i].type), type) == 0)
+		if (strcmp(profile_sample_type(profile, i), type) == 0)
 			return (int)i;
 	return -1;
 }
@@ -192,10 +192,14 @@ size_t profile_memory(const struct profile *profile)
 	       pairs_memory(&profile->samples) + profile->values.cap * sizeof(int64_t);
 }
 
-bool profile_is_kernel(const struct profile *profile, const struct location *location)
+const char *profile_mapped_file(const struct profile *profile, const struct location *location)
 {
 	if (location->mapping == PROFILE_NO_MAPPING)
-		return false;
-	uint32_t file = profile_mapping(profile, location->mapping)->file;
-	return text_starts_with(profile_string(profile, file), KERNEL_MAPPING_PREFIX);
+		return "";
+	return profile_string(profile, profile_mapping(profile, location->mapping)->file);
+}
+
+bool profile_is_kernel(const struct profile *profile, const struct location *location)
+{
+	return text_starts_with(profile_mapped_file(profile, location), KERNEL_MAPPING_PREFIX);
 }

@@ -132,6 +132,8 @@ const char *profile_label(const struct profile *profile, uint32_t label_set, con
 int profile_find_type(const struct profile *profile, const char *type);
 int64_t profile_total(const struct profile *profile, unsigned type);
 size_t profile_memory(const struct profile *profile);
+/* The file of its mapping; empty if it has none. */
+const char *profile_mapped_file(const struct profile *profile, const struct location *location);
 bool profile_is_kernel(const struct profile *profile, const struct location *location);
 
 static inline int64_t saturating_sum(int64_t a, int64_t b)
@@ -145,6 +147,12 @@ static inline int64_t saturating_sum(int64_t a, int64_t b)
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
 	return intern_bytes(&profile->strings, id);
+}
+
+/* The name of sample type number @type. */
+static inline const char *profile_sample_type(const struct profile *profile, unsigned type)
+{
+	return profile_string(profile, profile->types[type].type);
 }
 
 static inline const struct function *profile_function(const struct profile *profile, uint32_t id)

@@ -57,7 +57,7 @@ static void add_slice(struct coarsener *coarsener, const struct block_reader *bl
 	struct slice_recipe recipe = { .labels = coarsener->level->dropped };
 	for (unsigned i = 0; i < header->nr_types; i++) {
 		recipe.columns[i] = (int)i;
-		if (!sample_type_is_gauge(profile_string(header, header->types[i].type)))
+		if (!sample_type_is_gauge(profile_sample_type(header, i)))
 			continue;
 		for (uint32_t row = 0; row < slice->rows.len; row++)
 			slice_values(slice, row)[i] = 0;

@@ -24,7 +24,7 @@ struct merger {
 
 static bool is_gauge(const struct profile *header, unsigned type)
 {
-	return sample_type_is_gauge(profile_string(header, header->types[type].type));
+	return sample_type_is_gauge(profile_sample_type(header, type));
 }
 
 /* The window in which a process ends has its allocations, but nothing of it in use. */

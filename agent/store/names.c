@@ -30,10 +30,9 @@ static int count_slice(void *context, const struct block_reader *block)
 	const struct profile *header = census->scan->header;
 	int column = scan_column(census->scan, block, census->type);
 	/* A gauge counts for as long as it held. */
-	double weight =
-		sample_type_is_gauge(profile_string(header, header->types[census->type].type))
-			? (double)block->slice.span.profiled_ns
-			: 1;
+	double weight = sample_type_is_gauge(profile_sample_type(header, census->type))
+				? (double)block->slice.span.profiled_ns
+				: 1;
 	VEC_EACH(group, &block->slice.groups) {
 		if (!group->is_wanted)
 			continue;
@@ -106,8 +105,7 @@ static void add_type(struct store_types *types, const struct rows *rows)
 	struct store_type type = { must_strdup(name), .nr_sample_types = header->nr_types,
 				   header->default_type, start, end };
 	for (unsigned i = 0; i < header->nr_types; i++) {
-		type.sample_types[i].type =
-			must_strdup(profile_string(header, header->types[i].type));
+		type.sample_types[i].type = must_strdup(profile_sample_type(header, i));
 		type.sample_types[i].unit =
 			must_strdup(profile_string(header, header->types[i].unit));
 	}

@@ -70,8 +70,7 @@ int scan_end(struct scan *scan, int err, struct buffer *problem)
 
 int scan_column(const struct scan *scan, const struct block_reader *block, unsigned type)
 {
-	return profile_find_type(block->header,
-				 profile_string(scan->header, scan->header->types[type].type));
+	return profile_find_type(block->header, profile_sample_type(scan->header, type));
 }
 
 bool stored_slice_is_wanted(const struct stored_slice *slice)

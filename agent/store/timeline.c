@@ -79,12 +79,11 @@ static int plot(struct plotter *plotter, const struct store_timeline_options *op
 	if (type < 0) {
 		buffer_format(problem, "profiles of this type have no such value; choose one of");
 		for (unsigned i = 0; i < header->nr_types; i++)
-			buffer_format(problem, " %s",
-				      profile_string(header, header->types[i].type));
+			buffer_format(problem, " %s", profile_sample_type(header, i));
 		return -EINVAL;
 	}
 	plotter->type = type;
-	timeline->sample_type = must_strdup(profile_string(header, header->types[type].type));
+	timeline->sample_type = must_strdup(profile_sample_type(header, type));
 	timeline->unit = must_strdup(profile_string(header, header->types[type].unit));
 	timeline->is_gauge = sample_type_is_gauge(timeline->sample_type);
 

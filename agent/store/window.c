@@ -6,8 +6,7 @@
 const char *window_type_name(const struct profile *profile)
 {
 	const struct profile_type_info *known = profile_type_of(profile);
-	return known ? known->name
-		     : profile_string(profile, profile->types[profile->nr_types - 1].type);
+	return known ? known->name : profile_sample_type(profile, profile->nr_types - 1);
 }
 
 /* From the account's line "samples: 9 taken, 8 delivered, 1 lost". */

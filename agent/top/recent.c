@@ -19,8 +19,7 @@ void recent_add(struct recent *recent, struct profile *window, uint64_t span_ns)
 	vec_push(&recent->windows, profile_share(window));
 	uint64_t span = window->duration_ns;
 	size_t nr_kept = 1, memory = profile_memory(window);
-	const char *shown =
-		profile_string(window, window->types[shown_column(recent, window)].type);
+	const char *shown = profile_sample_type(window, shown_column(recent, window));
 	/* What is in use now does not add up with what was. */
 	while (nr_kept < recent->windows.len && !sample_type_is_gauge(shown)) {
 		const struct profile *older =

@@ -31,11 +31,7 @@ static uint32_t descend(struct tree *tree, struct node_key key, struct mass mass
 
 static enum box_kind kind_of(const struct profile *profile, const struct location *location)
 {
-	if (location->mapping == PROFILE_NO_MAPPING)
-		return BOX_NATIVE;
-	const char *file =
-		profile_string(profile, profile_mapping(profile, location->mapping)->file);
-	if (text_starts_with(file, RUNTIME_MAPPING_PREFIX))
+	if (text_starts_with(profile_mapped_file(profile, location), RUNTIME_MAPPING_PREFIX))
 		return BOX_RUNTIME;
 	return profile_is_kernel(profile, location) ? BOX_KERNEL : BOX_NATIVE;
 }

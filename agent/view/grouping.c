@@ -38,10 +38,7 @@ bool grouping_is_label(const char *by)
 
 static const char *module_name(const struct profile *profile, const struct location *location)
 {
-	if (location->mapping == PROFILE_NO_MAPPING)
-		return "";
-	const char *file =
-		profile_string(profile, profile_mapping(profile, location->mapping)->file);
+	const char *file = profile_mapped_file(profile, location);
 	if (!profile_is_kernel(profile, location))
 		return text_base_name(file);
 	return file[strlen(KERNEL_MAPPING_PREFIX)] ? file + strlen(KERNEL_MAPPING_PREFIX)

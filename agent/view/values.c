@@ -9,7 +9,7 @@
 
 const char *shown_type(const struct profile *profile)
 {
-	return profile_string(profile, profile->types[profile->default_type].type);
+	return profile_sample_type(profile, profile->default_type);
 }
 
 const char *shown_unit(const struct profile *profile)

@@ -2,13 +2,6 @@
 
 #include "base/text.h"
 
-static const char *mapping_file(const struct profile *profile, const struct location *location)
-{
-	if (location->mapping == PROFILE_NO_MAPPING)
-		return "";
-	return profile_string(profile, profile_mapping(profile, location->mapping)->file);
-}
-
 static void append_kind(struct buffer *out, const struct viewer_frame *frame, const char *mapping)
 {
 	if (frame->is_kernel) {
@@ -44,7 +37,7 @@ uint32_t viewer_frames_add(struct viewer_frames *frames, const struct profile *p
 			   uint32_t location_id)
 {
 	const struct location *location = profile_location(profile, location_id);
-	const char *mapping = mapping_file(profile, location);
+	const char *mapping = profile_mapped_file(profile, location);
 	bool is_kernel = profile_is_kernel(profile, location);
 	bool is_file = !is_kernel && !text_starts_with(mapping, RUNTIME_MAPPING_PREFIX);
 	CLEANUP(memory_drop) uint32_t *chain = must_calloc(location->nr_lines + 1, sizeof(*chain));
