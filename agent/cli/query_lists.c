@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/moment.h"
 #include "base/text.h"
+#include "view/json.h"
 
 #define MAX_SUGGESTED 12
 
@@ -23,12 +24,9 @@ static int print(const struct buffer *text)
 
 static int print_json(json_t *list)
 {
-	CLEANUP(memory_drop) char *json = json_dumps(list, JSON_INDENT(1) | JSON_ENSURE_ASCII);
-	json_decref(list);
-	if (!json)
-		return log_failure(EXIT_FAILURE, "out of memory");
 	CLEANUP(buffer_drop) struct buffer text = { 0 };
-	buffer_format(&text, "%s\n", json);
+	append_json(&text, list, JSON_INDENT(1) | JSON_ENSURE_ASCII);
+	buffer_append_text(&text, "\n");
 	return print(&text);
 }
 
@@ -86,8 +84,8 @@ static void append_some(struct buffer *out, const struct store_names *names, con
 			      names->is_cut ? " or" : "");
 }
 
-static void describe_label(struct store *store, const struct store_query *query, const char *label,
-			   struct buffer *out)
+static void append_values_of(struct store *store, const struct store_query *query,
+			     const char *label, struct buffer *out)
 {
 	CLEANUP(store_names_drop) struct store_names names = { 0 };
 	if (list_names(store, query, label, &names))
@@ -182,6 +180,6 @@ int query_explain_no_match(struct store *store, const struct store_query *query)
 	buffer_format(&text, "--match: no %s sample of that time matches", query->type);
 	for (size_t i = 0; selector_label(query->selector, i); i++)
 		if (!was_asked_before(query->selector, i))
-			describe_label(store, &all, selector_label(query->selector, i), &text);
+			append_values_of(store, &all, selector_label(query->selector, i), &text);
 	return log_failure(EXIT_FAILURE, "%s", text.data);
 }

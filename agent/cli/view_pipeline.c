@@ -32,7 +32,7 @@ int view_open(struct view_settings *settings)
 		return log_failure(EXIT_USAGE, "--source-dir: cannot enter %s: %s",
 				   options->source_dir, strerror(errno));
 	options->type_is_chosen = settings->sample_type;
-	settings->diff.label = grouping_is_label(options->by) ? options->by : NULL;
+	settings->diff.label = grouping_label(options->by);
 	if (!settings->output.paths.len) {
 		vec_push(&settings->output.paths, "-");
 		settings->output.format = settings->output.format ?: "table";

@@ -125,7 +125,7 @@ void exporter_offer(const struct exporter *exporter, struct profile *window)
 {
 	/* An empty window is time that was profiled, which the history needs for its rates. */
 	VEC_EACH(outlet, &exporter->outlets)
-		if (profile_nr_samples(window) || strcmp(outlet_name(*outlet), HISTORY_NAME) == 0)
+		if (profile_nr_samples(window) || outlet_is_history(*outlet))
 			outlet_offer(*outlet, window);
 }
 

@@ -6,6 +6,8 @@
 #include "export/split.h"
 #include "store/database.h"
 
+#define HISTORY_NAME "history"
+
 struct history {
 	const struct export_options *options;
 	struct tally *tally;
@@ -103,4 +105,9 @@ struct outlet_options history_prepare(const struct export_options *options)
 		       format_size(options->history_bytes).text, options->data_dir,
 		       format_duration(options->history_age_ns).text);
 	return outlet;
+}
+
+bool outlet_is_history(const struct outlet *outlet)
+{
+	return strcmp(outlet_name(outlet), HISTORY_NAME) == 0;
 }

@@ -3,7 +3,6 @@
 #include "export/options.h"
 #include "export/outlet.h"
 
-#define HISTORY_NAME "history"
-
 /* Borrows @options. */
 struct outlet_options history_prepare(const struct export_options *options);
+bool outlet_is_history(const struct outlet *outlet);

@@ -26,7 +26,7 @@ static bool keeps_history(struct exporter *exporter)
 	bool found = false;
 	pthread_mutex_lock(&exporter->lock);
 	VEC_EACH(outlet, &exporter->outlets)
-		found |= strcmp(outlet_name(*outlet), HISTORY_NAME) == 0;
+		found |= outlet_is_history(*outlet);
 	pthread_mutex_unlock(&exporter->lock);
 	return found;
 }

@@ -122,7 +122,7 @@ static void judge_outlet(struct health *health, struct outlet *outlet)
 	else
 		add_stage(health, name, STAGE_OK, "%" PRIu64 " samples delivered",
 			  (uint64_t)tally->samples[FATE_DELIVERED]);
-	if (strcmp(name, HISTORY_NAME) == 0)
+	if (outlet_is_history(outlet))
 		return;
 
 	CLEANUP(memory_drop) char *spool_name = must_format("%s_spool", name);

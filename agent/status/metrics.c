@@ -161,11 +161,6 @@ static void describe_deliveries(struct page *page, const struct exporter *export
 		       outlet_name(*outlet));
 }
 
-static bool is_history(const struct outlet *outlet)
-{
-	return strcmp(outlet_name(outlet), HISTORY_NAME) == 0;
-}
-
 static void describe_backlogs(struct page *page, const struct exporter *exporter)
 {
 	start_family(page, "wick_queue_bytes", "Profiles that wait in memory.");
@@ -177,16 +172,16 @@ static void describe_backlogs(struct page *page, const struct exporter *exporter
 	start_family(page, "wick_spool_bytes",
 		     "Disk space of the pushes that wait for another try.");
 	VEC_EACH(outlet, &exporter->outlets)
-		if (!is_history(*outlet))
+		if (!outlet_is_history(*outlet))
 			SERIES(page, outlet_tally(*outlet)->disk_bytes, "backend",
 			       outlet_name(*outlet));
 	start_family(page, "wick_spool_pushes", "Pushes that wait on disk for another try.");
 	VEC_EACH(outlet, &exporter->outlets)
-		if (!is_history(*outlet))
+		if (!outlet_is_history(*outlet))
 			SERIES(page, outlet_tally(*outlet)->disk_files, "backend",
 			       outlet_name(*outlet));
 	VEC_EACH(outlet, &exporter->outlets)
-		if (is_history(*outlet))
+		if (outlet_is_history(*outlet))
 			add_single(page, "wick_history_bytes", outlet_tally(*outlet)->disk_bytes,
 				   "Disk space of the profiles kept on this host.");
 }

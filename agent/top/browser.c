@@ -224,7 +224,7 @@ void browser_refresh(struct browser *browser)
 		return;
 	}
 	describe_basis(sum, &browser->basis);
-	const char *label = grouping_is_label(level->by) ? level->by : NULL;
+	const char *label = grouping_label(level->by);
 	CLEANUP(profile_drop) struct profile *shown = group_frames(sum, label ? NULL : level->by);
 	if (level->function)
 		add_calls(browser, shown);

@@ -36,6 +36,11 @@ bool grouping_is_label(const char *by)
 	return grouping_named(by) == BY_LABEL;
 }
 
+const char *grouping_label(const char *by)
+{
+	return grouping_is_label(by) ? by : NULL;
+}
+
 static const char *module_name(const struct profile *profile, const struct location *location)
 {
 	const char *file = profile_mapped_file(profile, location);

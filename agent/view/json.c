@@ -98,7 +98,7 @@ void view_json(const struct profile *profile, const struct view_options *options
 		view_json_calls(profile, options, out);
 		return;
 	}
-	const char *label = grouping_is_label(options->by) ? options->by : NULL;
+	const char *label = grouping_label(options->by);
 	CLEANUP(cost_table_drop)
 	struct cost_table table = sorted_costs(profile, label, options->sort);
 	size_t nr_shown = rows_shown(options, table.rows.len);

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "view/filter.h"
 #include "view/source_text.h"
+#include "view/table.h"
 #include "view/values.h"
 #include "view/view.h"
 
@@ -166,7 +167,7 @@ void view_listing(const struct profile *profile, const struct view_options *opti
 	qsort_r(functions.items, functions.len, sizeof(*functions.items), compare_functions,
 		(void *)&options->sort);
 	int64_t total = profile_total(profile, profile->default_type);
-	size_t nr_shown = options->max_rows ? MIN(options->max_rows, functions.len) : functions.len;
+	size_t nr_shown = rows_shown(options, functions.len);
 	for (size_t i = 0; i < nr_shown; i++)
 		print_function(&listing, &functions.items[i], total, out);
 	if (nr_shown < functions.len)

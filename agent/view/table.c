@@ -70,7 +70,7 @@ static void print_frame_rows(const struct profile *profile, const struct cost_ta
 void view_table_rows(const struct profile *profile, const struct view_options *options,
 		     struct buffer *out)
 {
-	const char *label = grouping_is_label(options->by) ? options->by : NULL;
+	const char *label = grouping_label(options->by);
 	CLEANUP(cost_table_drop)
 	struct cost_table table = sorted_costs(profile, label, options->sort);
 	(label ? print_label_rows : print_frame_rows)(profile, &table, options, out);
