@@ -11,7 +11,7 @@
 #define AT(member) offsetof(struct view_settings, member)
 #define WHOLE_STRUCT 0
 
-static int flag_set_regex(const struct flag *flag, const char *text, void *field)
+static int set_regex(const struct flag *flag, const char *text, void *field)
 {
 	regex_t **pattern = field;
 	if (*pattern)
@@ -121,10 +121,8 @@ const struct flag selection_flags[] = {
 	  flag_set_text, AT(sample_type) },
 	{ "match", 0, "SELECTOR", "only samples with these labels, as in 'service_name=\"api\"'",
 	  flag_set_selector, AT(match) },
-	{ "focus", 0, "REGEX", "only stacks with a function that matches", flag_set_regex,
-	  AT(focus) },
-	{ "ignore", 0, "REGEX", "no stacks with a function that matches", flag_set_regex,
-	  AT(ignore) },
+	{ "focus", 0, "REGEX", "only stacks with a function that matches", set_regex, AT(focus) },
+	{ "ignore", 0, "REGEX", "no stacks with a function that matches", set_regex, AT(ignore) },
 	{ 0 },
 };
 
@@ -136,9 +134,9 @@ const struct flag view_flags[] = {
 	{ "rows", 'n', "N", "show this many functions (default 30; 0 for all)", flag_set_count,
 	  AT(options.max_rows), 0, UINT32_MAX },
 	{ "calls", 0, "REGEX", "show the callers and callees of the functions that match",
-	  flag_set_regex, AT(options.calls) },
+	  set_regex, AT(options.calls) },
 	{ "list", 0, "REGEX", "show the source lines of the functions that match, with their cost",
-	  flag_set_regex, AT(options.list) },
+	  set_regex, AT(options.list) },
 	{ "source-dir", 0, "DIR", "look for source files in this folder first", flag_set_text,
 	  AT(options.source_dir) },
 	{ 0 },

@@ -20,4 +20,3 @@ struct flight *flight_start(struct http *http, const struct endpoint *endpoint, 
 /* Once its call is done. The reason is one short line that holds no secret. */
 const struct verdict *flight_judge(struct flight *flight);
 void flight_free(struct flight *flight);
-DEFINE_DROP(flight)

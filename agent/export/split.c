@@ -146,8 +146,10 @@ static void split_group(struct splitter *splitter, uint32_t group)
 	}
 }
 
-static void split(struct splitter splitter)
+void split_into_series(const struct profile *window, const struct label_rules *rules, unsigned type,
+		       struct part_limits limits, take_part_fn *take, void *context)
 {
+	struct splitter splitter = { window, rules, type, limits, take, context };
 	splitter.copier = copier_new(splitter.window);
 	group_samples(&splitter);
 	for (uint32_t group = 0; group < intern_count(&splitter.groups); group++)
@@ -156,10 +158,4 @@ static void split(struct splitter splitter)
 	intern_drop(&splitter.groups);
 	free(splitter.first);
 	free(splitter.next);
-}
-
-void split_into_series(const struct profile *window, const struct label_rules *rules, unsigned type,
-		       struct part_limits limits, take_part_fn *take, void *context)
-{
-	split((struct splitter){ window, rules, type, limits, take, context });
 }

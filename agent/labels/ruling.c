@@ -6,7 +6,6 @@ static void name_target(struct label_list *out, const struct label_list *target,
 			const char *service)
 {
 	label_list_drop(out);
-	*out = (struct label_list){ 0 };
 	label_list_merge(out, target);
 	if (service)
 		label_list_set(out, LABEL_SERVICE, service);

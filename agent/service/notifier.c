@@ -70,7 +70,7 @@ struct notifier *notifier_new(struct loop *loop)
 	memcpy(address.sun_path, path, len);
 	if (*path == '@')
 		address.sun_path[0] = '\0';
-	struct notifier *notifier = must_calloc(1, sizeof(*notifier));
+	struct notifier *notifier = NEW(struct notifier);
 	*notifier = (struct notifier){
 		.loop = loop,
 		.fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0),

@@ -26,7 +26,6 @@ struct api_outcome {
 /* Borrows @access. Requests end once @stop_fd is readable. A failure is logged. */
 int api_client_new(const struct cluster_access *access, int stop_fd, struct api_client **ret);
 void api_client_free(struct api_client *client);
-DEFINE_DROP(api_client)
 
 /*
  * 0 once a whole answer with status 200 has been taken. Otherwise what on_bytes() returned,

@@ -21,7 +21,6 @@ struct pod {
 /* NULL if @object is no pod. */
 struct pod *pod_from_json(const json_t *object);
 void pod_free(struct pod *pod);
-DEFINE_DROP(pod)
 
 /* NULL if the pod's status does not have that id. */
 const struct label_list *pod_container(const struct pod *pod, const char *id);

@@ -15,7 +15,6 @@ struct pod_store;
 /* Each change makes @wake_fd, an eventfd that stays the caller's, readable. */
 struct pod_store *pod_store_new(int wake_fd);
 void pod_store_free(struct pod_store *store);
-DEFINE_DROP(pod_store)
 
 /* Takes @pod. -ENOSPC if live pods have used up the store. */
 int pod_store_put(struct pod_store *store, struct pod *pod, bool deleted);
