@@ -54,6 +54,15 @@ void text_append_valid(struct buffer *out, const char *text, size_t len)
 	}
 }
 
+void text_append_character(struct buffer *out, uint32_t code)
+{
+	int nr_more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	uint8_t bytes[4] = { nr_more ? 0xff80 >> nr_more | code >> 6 * nr_more : code };
+	for (int i = 1; i <= nr_more; i++)
+		bytes[i] = 0x80 | (code >> 6 * (nr_more - i) & 0x3f);
+	buffer_append(out, bytes, 1 + nr_more);
+}
+
 static bool steers_terminal(uint32_t code)
 {
 	bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
@@ -81,6 +90,14 @@ char *text_printable(char *out, size_t size, const char *text)
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (text_starts_with(text, prefixes[i]))
+			return true;
+	return false;
 }
 
 bool text_ends_with(const char *text, const char *suffix)

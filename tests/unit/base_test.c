@@ -85,6 +85,15 @@ TEST_EACH(text, const struct text_case *c, text_cases)
 	assert_string_equal(text_printable(printable, sizeof(printable), c->in), c->printable);
 }
 
+TEST(characters_are_encoded_up_to_the_edge_of_each_length)
+{
+	static const uint32_t codes[] = { 0x7f, 0x80, 0x7ff, 0x800, 0xffff, 0x10000, 0x10ffff };
+	CLEANUP(buffer_drop) struct buffer text = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(codes); i++)
+		text_append_character(&text, codes[i]);
+	assert_string_equal(text.data, "\x7f\xc2\x80\u07ff\u0800\uffff\U00010000\U0010ffff");
+}
+
 TEST(hashmap_agrees_with_an_array)
 {
 	CLEANUP(hashmap_drop) struct hashmap map = HASHMAP_OF(uint32_t);

@@ -67,10 +67,7 @@ static bool returns_first_argument(const char *name)
 {
 	static const char *const names[] = { "memset", "memcpy", "memmove" };
 	name += strspn(name, "_");
-	for (size_t i = 0; i < ARRAY_LEN(names); i++)
-		if (text_starts_with(name, names[i]))
-			return true;
-	return false;
+	return text_starts_with_any(name, names, ARRAY_LEN(names));
 }
 
 /* A library may call its own functions through the PLT. */

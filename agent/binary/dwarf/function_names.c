@@ -1,6 +1,7 @@
 #include "binary/dwarf/function_names.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "binary/demangle/demangle.h"
 #include "binary/dwarf/forms.h"
 
@@ -95,7 +96,7 @@ static void append_qualified(struct buffer *out, const struct declaration *decla
 	const struct container *outer = container_of(unit, declaration->offset);
 	struct die die;
 	if (outer && depth < MAX_NESTING && unit_die_at(unit, outer->start, &die)) {
-		bool is_lambda = strncmp(declaration->name, "operator()", 10) == 0;
+		bool is_lambda = text_starts_with(declaration->name, "operator()");
 		const char *unnamed = is_lambda ? "{lambda}" : "{unnamed type}";
 		struct declaration parent = find_declaration(unit, die);
 		append_qualified(out, &parent,

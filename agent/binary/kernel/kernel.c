@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "binary/errand.h"
 #include "binary/indexer/spawn.h"
 #include "binary/kernel/modules.h"
@@ -275,7 +276,7 @@ static void describe_program(const struct program *program, uint64_t address,
 {
 	ret->address = address - program->start;
 	ret->segment_limit = program->size;
-	ret->module = strncmp(program->name, "bpf_", 4) == 0 ? "bpf" : "";
+	ret->module = text_starts_with(program->name, "bpf_") ? "bpf" : "";
 	ret->frames[ret->nr_frames++] = (struct source_frame){ program->name, program->name, "" };
 }
 

@@ -6,6 +6,7 @@
 #include "base/curl.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "binary/cache/folder.h"
 #include "binary/naming/naming.h"
 
@@ -244,7 +245,7 @@ struct debuginfod *debuginfod_new(struct library *library, const char *urls)
 	CLEANUP(buffer_drop) struct buffer servers = { 0 };
 	for (const char *url = urls; url && *(url += strspn(url, " \t\r\n"));) {
 		size_t len = strcspn(url, " \t\r\n");
-		if (strncmp(url, "http://", 7) == 0 || strncmp(url, "https://", 8) == 0)
+		if (text_starts_with(url, "http://") || text_starts_with(url, "https://"))
 			buffer_format(&servers, "%.*s ", (int)len, url);
 		url += len;
 	}

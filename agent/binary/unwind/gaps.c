@@ -1,6 +1,7 @@
 #include "binary/unwind/gaps.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #define MAX_GAP_BYTES (32 * MIB)
 #define MAX_SYMBOLS (4U << 20)
@@ -26,7 +27,7 @@ static void find_code(const struct image *image, struct gap_list *code)
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
 			continue;
 		const char *name = elf_strptr(image->elf, names, header.sh_name) ?: "";
-		bool is_plt = !strncmp(name, ".plt", 4) || !strcmp(name, ".iplt");
+		bool is_plt = text_starts_with(name, ".plt") || !strcmp(name, ".iplt");
 		add_code(image, header.sh_addr, header.sh_size, is_plt, code);
 	}
 	bool has_sections = code->gaps.len;

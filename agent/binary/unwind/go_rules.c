@@ -1,5 +1,6 @@
 #include "binary/unwind/go_rules.h"
 
+#include "base/text.h"
 #include "binary/go/pclntab.h"
 #include "binary/unwind/frame_state.h"
 
@@ -196,7 +197,6 @@ static struct unwind_rule rule_at_home(const struct go_frame *frame)
 
 static void emit_by_instruction(struct go_frame *frame, struct stack_switch *state)
 {
-
 	bool switches =
 		frame->special.only_after_switch ||
 		(frame->function->flags & GO_FLAG_WRITES_SP && frame->special.kind == RULE_OFFSET);
@@ -265,7 +265,7 @@ bool go_rules_read(struct builder *builder, struct layer *layer)
 		 */
 		if (!strcmp(function.name, "runtime.systemstack_switch"))
 			vec_push(&builder->entered_by_return, frame.offset);
-		if (!strncmp(function.name, "runtime.sigreturn", strlen("runtime.sigreturn")))
+		if (text_starts_with(function.name, "runtime.sigreturn"))
 			vec_push(&builder->possible_trampolines, frame.offset);
 	}
 	return true;

@@ -13,9 +13,7 @@ static bool append_pair(struct buffer *out, const uint8_t *text, size_t len)
 		return false;
 	uint32_t point = 0x10000 + ((text[1] & 0xf) << 16 | (text[2] & 0x3f) << 10 |
 				    (text[4] & 0xf) << 6 | (text[5] & 0x3f));
-	uint8_t bytes[] = { 0xf0 | point >> 18, 0x80 | (point >> 12 & 0x3f),
-			    0x80 | (point >> 6 & 0x3f), 0x80 | (point & 0x3f) };
-	buffer_append(out, bytes, sizeof(bytes));
+	text_append_character(out, point);
 	return true;
 }
 

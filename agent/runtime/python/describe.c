@@ -33,15 +33,10 @@ static void code_drop(struct code *code)
 static void append_character(struct buffer *out, uint32_t code)
 {
 	/* A file's name keeps each byte that is no UTF-8 as a surrogate. */
-	if (code < 0x80 || (code >= 0xdc80 && code <= 0xdcff)) {
+	if (code >= 0xdc80 && code <= 0xdcff)
 		buffer_append(out, &(uint8_t){ code }, 1);
-		return;
-	}
-	unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-	uint8_t bytes[4] = { 0xff80 >> more | code >> (6 * more) };
-	for (unsigned i = 1; i <= more; i++)
-		bytes[i] = 0x80 | (code >> (6 * (more - i)) & 63);
-	buffer_append(out, bytes, more + 1);
+	else
+		text_append_character(out, code);
 }
 
 static bool read_string(const struct python_reader *reader, uint64_t address, struct string *out)

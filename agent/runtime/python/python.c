@@ -127,10 +127,7 @@ static bool is_python_plumbing(const char *function)
 		"TAIL_CALL_",
 	};
 	function += *function == '_';
-	for (size_t i = 0; i < ARRAY_LEN(starts); i++)
-		if (text_starts_with(function, starts[i]))
-			return true;
-	return false;
+	return text_starts_with_any(function, starts, ARRAY_LEN(starts));
 }
 
 const struct runtime python_runtime = {

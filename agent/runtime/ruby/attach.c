@@ -121,10 +121,7 @@ static bool is_plumbing(const char *function)
 		"yield_under",
 		"send_internal",
 	};
-	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-		if (text_starts_with(function, prefixes[i]))
-			return true;
-	return false;
+	return text_starts_with_any(function, prefixes, ARRAY_LEN(prefixes));
 }
 
 const struct runtime ruby_runtime = {

@@ -1,5 +1,7 @@
 #include "runtime/v8/heap.h"
 
+#include "base/text.h"
+
 #define MAX_ARRAY_BYTES (4 * MIB)
 #define MAX_NAME_UNITS 1024
 /* A string made of more parts than this is given up. */
@@ -50,7 +52,7 @@ uint64_t v8_heap_item(const struct v8_heap *heap, uint64_t array, uint64_t index
 	int64_t length = v8_heap_integer(heap, array, V8_ARRAY_LENGTH);
 	if (length < 0 || index >= (uint64_t)length)
 		return 0;
-	return v8_heap_field(heap, array, V8_ARRAY_ITEMS + 8 * index) & ~WEAK_BIT;
+	return v8_heap_field(heap, array, v8_item_offset(index)) & ~WEAK_BIT;
 }
 
 bool v8_heap_bytes(const struct v8_heap *heap, uint64_t array, struct buffer *out)
@@ -147,15 +149,6 @@ bool v8_string_read(const struct v8_heap *heap, uint64_t string, uint32_t from, 
 	return true;
 }
 
-static void append_character(struct buffer *out, uint32_t code)
-{
-	int nr_more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-	uint8_t bytes[4] = { nr_more ? 0xff80 >> nr_more | code >> 6 * nr_more : code };
-	for (int i = 1; i <= nr_more; i++)
-		bytes[i] = 0x80 | (code >> 6 * (nr_more - i) & 0x3f);
-	buffer_append(out, bytes, 1 + nr_more);
-}
-
 bool v8_string_append(const struct v8_heap *heap, uint64_t string, struct buffer *out)
 {
 	uint16_t units[MAX_NAME_UNITS];
@@ -168,7 +161,7 @@ bool v8_string_append(const struct v8_heap *heap, uint64_t string, struct buffer
 			code = 0x10000 + ((code & 0x3ff) << 10 | (units[++i] & 0x3ff));
 		else if (!code || code >> 11 == 0x1b)
 			code = 0xfffd;
-		append_character(out, code);
+		text_append_character(out, code);
 	}
 	return true;
 }

@@ -97,10 +97,8 @@ static bool is_plumbing(const char *function)
 		"v8::internal::Execution::",
 		"v8::internal::(anonymous namespace)::Invoke",
 	};
-	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-		if (text_starts_with(function, prefixes[i]))
-			return true;
-	return text_starts_with(function, "Builtins_") && text_ends_with(function, "Handler");
+	return text_starts_with_any(function, prefixes, ARRAY_LEN(prefixes)) ||
+	       (text_starts_with(function, "Builtins_") && text_ends_with(function, "Handler"));
 }
 
 const struct runtime v8_runtime = {
