@@ -26,6 +26,12 @@ struct indexing {
 	struct cached_index *index;
 };
 
+struct file_stamp file_stamp_of(const struct stat *info)
+{
+	return (struct file_stamp){ info->st_dev, info->st_ino, info->st_size,
+				    info->st_ctim.tv_sec * SECOND + info->st_ctim.tv_nsec };
+}
+
 int library_new(struct loop *loop, const struct library_options *options, struct watch on_progress,
 		struct library **ret)
 {

@@ -5,6 +5,7 @@
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/intern.h"
@@ -39,6 +40,9 @@ static inline bool library_uses_debuginfod(const struct library_options *options
 struct file_stamp {
 	uint64_t device, inode, size, changed_ns;
 };
+
+/* For any thread. */
+struct file_stamp file_stamp_of(const struct stat *info);
 
 /* Where a file was found: for messages, and for finding its debug files. */
 struct file_origin {

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/macros.h"
 #include "base/root.h"
 
@@ -27,12 +26,6 @@ static bool has_path(const struct file_search *search, int fd)
 	size_t len = strlen(search->mapping.path);
 	ssize_t got = readlink(self, path, sizeof(path));
 	return got == (ssize_t)len && memcmp(path, search->mapping.path, len) == 0;
-}
-
-struct file_stamp file_stamp_of(const struct stat *info)
-{
-	return (struct file_stamp){ info->st_dev, info->st_ino, info->st_size,
-				    info->st_ctim.tv_sec * SECOND + info->st_ctim.tv_nsec };
 }
 
 /* Takes @result, a descriptor or -errno. */

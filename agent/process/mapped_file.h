@@ -1,7 +1,5 @@
 /* Finds the very file that a process mapped, also after the process has gone. It can block. */
 #pragma once
-#include <sys/stat.h>
-
 #include "process/region.h"
 
 struct file_search {
@@ -16,8 +14,6 @@ struct found_file {
 	struct file_stamp stamp;
 	bool through_mapping; /* Then it is the mapped file even if it has changed since. */
 };
-
-struct file_stamp file_stamp_of(const struct stat *info);
 
 /* -EACCES if a privilege was lacking, else -ENOENT. */
 int mapped_file_find(struct file_search *search, struct found_file *ret);

@@ -43,7 +43,7 @@ static struct binary *add_file(struct library *library, const char *path, pid_t 
 	struct stat info;
 	if (fd < 0 || fstat(fd, &info))
 		exit(log_failure(1, "cannot open %s", path));
-	struct file_stamp stamp = file_stamp_from(&info);
+	struct file_stamp stamp = file_stamp_of(&info);
 	return library_add(library, fd, &stamp, &origin);
 }
 

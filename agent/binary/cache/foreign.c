@@ -16,12 +16,6 @@
 #define MAX_COPIED_SIZE (8 * MIB)
 #define ZFS_MAGIC 0x2fc12fc1
 
-struct file_stamp file_stamp_from(const struct stat *info)
-{
-	return (struct file_stamp){ info->st_dev, info->st_ino, info->st_size,
-				    info->st_ctim.tv_sec * SECOND + info->st_ctim.tv_nsec };
-}
-
 /* Here the kernel sets the change time. In an image, on FUSE or on a server, someone else does. */
 static bool keeps_true_times(const struct statfs *filesystem)
 {
@@ -79,7 +73,7 @@ static int check_stamp(const struct foreign_file *file, struct problem *problem)
 	struct stat info;
 	if (fstat(file->fd, &info))
 		return unreadable(-errno, problem);
-	struct file_stamp now = file_stamp_from(&info);
+	struct file_stamp now = file_stamp_of(&info);
 	if (now.size != file->stamp.size)
 		return changed(problem);
 	/* Removing a file moves its change time, and after that nobody can open it by name. */
@@ -97,7 +91,7 @@ int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_
 	 * read. */
 	if (fstat(file->fd, &info) || (info.st_size && pread(file->fd, magic, SELFMAG, 0) < 0))
 		return unreadable(-errno, problem);
-	struct file_stamp stamp = file_stamp_from(&info);
+	struct file_stamp stamp = file_stamp_of(&info);
 	if (memcmp(&stamp, &file->stamp, sizeof(stamp)) == 0 && file->id.words[0])
 		return 0;
 	file->stamp = stamp;

@@ -4,8 +4,6 @@
  * Everything here may block, and returns 0, or -errno with @problem filled in.
  */
 #pragma once
-#include <sys/stat.h>
-
 #include "binary/cache/digest.h"
 
 #define MAX_FILE_SIZE (8 * GIB)
@@ -19,8 +17,6 @@ struct foreign_file {
 };
 
 #define FOREIGN_NONE ((struct foreign_file){ .fd = -1 })
-
-struct file_stamp file_stamp_from(const struct stat *info);
 
 /* Fills in the rest of a file whose `fd` is set. If it already has the right stamp, `id` stays. */
 int foreign_identify(struct cache *cache, struct foreign_file *file, pulse *due_ns,
