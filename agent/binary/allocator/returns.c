@@ -11,23 +11,14 @@ static struct instruction decode_at(const struct return_search *search, uint64_t
 		      search->image->header.e_machine == EM_AARCH64);
 }
 
-static int compare_with_extent(const void *key, const void *item)
-{
-	uint32_t offset = *(const uint32_t *)key;
-	const struct function_extent *function = item;
-	return offset < function->offset ? -1 : offset - function->offset >= function->size;
-}
-
 /* The bounds of the function around @address, if the file gives them. */
 static bool find_function(const struct return_search *search, uint64_t address, uint64_t *ret_start,
 			  uint64_t *ret_end)
 {
 	uint32_t offset;
-	if (!search->table->functions.len || !image_code_offset(search->image, address, 1, &offset))
+	if (!image_code_offset(search->image, address, 1, &offset))
 		return false;
-	const struct function_extent *function =
-		bsearch(&offset, search->table->functions.items, search->table->functions.len,
-			sizeof(*function), compare_with_extent);
+	const struct function_extent *function = unwind_table_function_at(search->table, offset);
 	if (!function)
 		return false;
 	*ret_start = address - (offset - function->offset);

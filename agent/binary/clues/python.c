@@ -29,13 +29,6 @@ static uint64_t find_version(const struct inspection *inspection)
 	return 0;
 }
 
-static int compare_place(const void *key, const void *item)
-{
-	uint64_t offset = *(const uint64_t *)key;
-	const struct function_extent *function = item;
-	return offset < function->offset ? -1 : offset - function->offset >= function->size;
-}
-
 /* GCC moves a function's rare paths far away, and in a stripped file only jumps lead there. */
 static struct function_extent find_cold_part(const struct inspection *inspection,
 					     struct cursor code)
@@ -52,8 +45,8 @@ static struct function_extent find_cold_part(const struct inspection *inspection
 		int32_t distance;
 		memcpy(&distance, code.data + at + 1, sizeof(distance));
 		uint64_t target = start + at + 5 + distance;
-		const struct function_extent *function = bsearch(&target, functions, nr_functions,
-								 sizeof(*functions), compare_place);
+		const struct function_extent *function =
+			unwind_table_function_at(inspection->unwind, target);
 		if (function && function->offset != start && function->offset != target &&
 		    ++jumps[function - functions] > jumps[best])
 			best = function - functions;

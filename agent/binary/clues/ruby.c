@@ -16,22 +16,15 @@ struct function {
 	uint64_t address, size;
 };
 
-static int compare_start(const void *key, const void *item)
-{
-	return COMPARE(*(const uint64_t *)key, ((const struct function_extent *)item)->offset);
-}
-
 /* Its size is zero unless the unwind table has a function that starts at @address. */
 static struct function function_at(const struct inspection *inspection, uint64_t address)
 {
 	struct cursor code = inspection_bytes(inspection, address);
-	if (!code.len || !inspection->unwind->functions.len)
+	if (!code.len)
 		return (struct function){ 0 };
 	uint64_t offset = code.data - inspection->file->bytes.data;
-	const struct function_extent *found =
-		bsearch(&offset, inspection->unwind->functions.items,
-			inspection->unwind->functions.len, sizeof(*found), compare_start);
-	return (struct function){ address, found ? found->size : 0 };
+	const struct function_extent *found = unwind_table_function_at(inspection->unwind, offset);
+	return (struct function){ address, found && found->offset == offset ? found->size : 0 };
 }
 
 /* The functions that @caller calls or jumps to by their addresses. */

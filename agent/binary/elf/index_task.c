@@ -102,21 +102,6 @@ static bool offset_of(const struct elf_index *job, uint64_t address, uint64_t *r
 	return false;
 }
 
-/* The first function that ends after @offset, or NULL. */
-static const struct function_extent *function_from(const struct elf_index *job, uint64_t offset)
-{
-	const struct function_extent *functions = job->unwind.functions.items;
-	size_t low = 0, high = job->unwind.functions.len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if ((uint64_t)functions[middle].offset + functions[middle].size <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < job->unwind.functions.len ? &functions[low] : NULL;
-}
-
 /* A symbol with no size must not spread over the next function, which may have no symbol. */
 static void fence_unsized_symbols(struct elf_index *job)
 {
@@ -124,7 +109,8 @@ static void fence_unsized_symbols(struct elf_index *job)
 		uint64_t offset;
 		if (!symbol->size_is_limit || !offset_of(job, symbol->address, &offset))
 			continue;
-		const struct function_extent *function = function_from(job, offset);
+		const struct function_extent *function =
+			unwind_table_function_from(&job->unwind, offset);
 		if (function && function->offset > offset)
 			symbol->size = MIN(symbol->size, function->offset - offset);
 		else if (function)
@@ -152,7 +138,8 @@ static void name_vdso_bodies(struct elf_index *job)
 			target = end + (int32_t)operand;
 		else if (job->file.header.e_machine == EM_AARCH64 && operand >> 26 == 5)
 			target = end - 4 + (int32_t)(operand << 6) / 16;
-		const struct function_extent *body = function_from(job, target);
+		const struct function_extent *body =
+			unwind_table_function_from(&job->unwind, target);
 		if (body && body->offset == target)
 			symbol_set_add(&job->set,
 				       (struct symbol){ entry->address + target - offset,

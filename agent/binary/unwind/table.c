@@ -66,3 +66,25 @@ void unwind_table_drop(struct unwind_table *table)
 	vec_free(&table->cells);
 	vec_free(&table->functions);
 }
+
+const struct function_extent *unwind_table_function_from(const struct unwind_table *table,
+							 uint64_t offset)
+{
+	const struct function_extent *functions = table->functions.items;
+	size_t low = 0, high = table->functions.len;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if ((uint64_t)functions[middle].offset + functions[middle].size <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < table->functions.len ? &functions[low] : NULL;
+}
+
+const struct function_extent *unwind_table_function_at(const struct unwind_table *table,
+						       uint64_t offset)
+{
+	const struct function_extent *function = unwind_table_function_from(table, offset);
+	return function && function->offset <= offset ? function : NULL;
+}

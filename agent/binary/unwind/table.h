@@ -1,5 +1,4 @@
-/* Turns an ELF file into the walker's tables. It parses foreign bytes: for the indexer child only.
- */
+/* Turns an ELF file into the walker's tables. It parses foreign bytes: for the indexer child. */
 #pragma once
 #include <gelf.h>
 #include <stdint.h>
@@ -32,3 +31,9 @@ struct unwind_table {
  */
 void unwind_table_build(Elf *elf, struct unwind_table *table);
 void unwind_table_drop(struct unwind_table *table);
+
+/* The first function that ends after @offset, and the one that holds it. NULL if there is none. */
+const struct function_extent *unwind_table_function_from(const struct unwind_table *table,
+							 uint64_t offset);
+const struct function_extent *unwind_table_function_at(const struct unwind_table *table,
+						       uint64_t offset);
