@@ -17,9 +17,14 @@ int attach_refuse(struct attach_request *request, const char *format, ...)
 	return -ENOTSUP;
 }
 
+uint64_t attach_clue(const struct attach_request *request, const char *clue)
+{
+	return clues_get(&request->clues, clue, 0);
+}
+
 uint64_t attach_address(const struct attach_request *request, const char *clue)
 {
-	uint64_t address = clues_get(&request->clues, clue, 0);
+	uint64_t address = attach_clue(request, clue);
 	return address ? request->bias + address : 0;
 }
 
@@ -27,5 +32,5 @@ struct address_range attach_range(const struct attach_request *request, const ch
 				  const char *size)
 {
 	uint64_t address = attach_address(request, start);
-	return (struct address_range){ address, address + clues_get(&request->clues, size, 0) };
+	return (struct address_range){ address, address + attach_clue(request, size) };
 }

@@ -74,6 +74,8 @@ extern const struct runtime ruby_runtime;
 /* The text follows "FILE is ", as in "Python 2.7, and wick reads 3.8 to 3.15". */
 PRINTF_LIKE(2) int attach_refuse(struct attach_request *request, const char *format, ...);
 
+/* Zero if there is no such clue. */
+uint64_t attach_clue(const struct attach_request *request, const char *clue);
 /* The process's address for a clue that is an ELF address; zero if there is no such clue. */
 uint64_t attach_address(const struct attach_request *request, const char *clue);
 /* The same for a pair of clues. */

@@ -55,7 +55,7 @@ static bool apply_debug_offsets(struct target_memory *memory, const struct pytho
 static int attach_python(struct attach_request *request, struct attachment *out)
 {
 	struct target_memory *memory = &request->memory;
-	uint64_t number = clues_get(&request->clues, "version", 0);
+	uint64_t number = attach_clue(request, "version");
 	uint64_t runtime = attach_address(request, "runtime");
 	struct debug_header header = { 0 };
 	if (runtime && !memory_read(memory, runtime, &header, sizeof(header)))

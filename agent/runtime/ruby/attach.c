@@ -20,15 +20,10 @@ static const struct ruby_offsets versions[] = {
 #define MAX_FIXED_OFFSET (4 * MIB)
 #define MAX_MODULES 65536
 
-static uint64_t clue(const struct attach_request *request, const char *name)
-{
-	return clues_get(&request->clues, name, 0);
-}
-
 static bool use_vector(const struct attach_request *request, uint64_t module,
 		       struct ruby_locals *out)
 {
-	bool is_glibc = clue(request, "glibc");
+	bool is_glibc = attach_clue(request, "glibc");
 	out->vector = is_glibc ? GLIBC_VECTOR : MUSL_VECTOR;
 	out->vector_entry = module * (is_glibc ? 16 : 8);
 	return module && module < MAX_MODULES;
@@ -38,25 +33,25 @@ static bool use_vector(const struct attach_request *request, uint64_t module,
 static bool find_locals(struct attach_request *request, struct ruby_locals *out)
 {
 	struct target_memory *memory = &request->memory;
-	*out = (struct ruby_locals){ (int32_t)clue(request, "locals"),
-				     MIN(clue(request, "locals_size"), RUBY_MAX_LOCALS) };
-	if (clue(request, "tls_module"))
+	*out = (struct ruby_locals){ (int32_t)attach_clue(request, "locals"),
+				     MIN(attach_clue(request, "locals_size"), RUBY_MAX_LOCALS) };
+	if (attach_clue(request, "tls_module"))
 		return use_vector(request,
 				  memory_u64(memory, attach_address(request, "tls_module")), out);
-	if (!clue(request, "tls_offset"))
+	if (!attach_clue(request, "tls_offset"))
 		return true;
 	uint64_t value = memory_u64(memory, attach_address(request, "tls_offset"));
 	if (value + MAX_FIXED_OFFSET >= 2 * MAX_FIXED_OFFSET)
 		return use_vector(request, memory_u64(memory, value), out);
-	out->offset += (int32_t)(value - clue(request, "tls_addend"));
+	out->offset += (int32_t)(value - attach_clue(request, "tls_addend"));
 	return value != 0;
 }
 
 static const struct ruby_offsets *offsets_of(const struct attach_request *request)
 {
 	for (size_t i = 0; i < ARRAY_LEN(versions); i++)
-		if (versions[i].major == clue(request, "major") &&
-		    versions[i].minor == clue(request, "minor"))
+		if (versions[i].major == attach_clue(request, "major") &&
+		    versions[i].minor == attach_clue(request, "minor"))
 			return &versions[i];
 	return NULL;
 }
@@ -64,18 +59,18 @@ static const struct ruby_offsets *offsets_of(const struct attach_request *reques
 static int ruby_attach(struct attach_request *request, struct attachment *out)
 {
 	char version[48];
-	(void)snprintf(version, sizeof(version), "%u.%u", (unsigned)clue(request, "major"),
-		       (unsigned)clue(request, "minor"));
+	(void)snprintf(version, sizeof(version), "%u.%u", (unsigned)attach_clue(request, "major"),
+		       (unsigned)attach_clue(request, "minor"));
 	const struct ruby_offsets *at = offsets_of(request),
 				  *last = &versions[ARRAY_LEN(versions) - 1];
 	if (!at)
 		return attach_refuse(request, "Ruby %s, and wick reads %u.%u to %u.%u", version,
 				     versions->major, versions->minor, last->major, last->minor);
-	if (clue(request, "unreleased"))
+	if (attach_clue(request, "unreleased"))
 		return attach_refuse(request, "a preview of Ruby %s, and wick reads only releases",
 				     version);
-	if (!clue(request, "loop") || !clue(request, "locals_size") ||
-	    !clue(request, "known_class"))
+	if (!attach_clue(request, "loop") || !attach_clue(request, "locals_size") ||
+	    !attach_clue(request, "known_class"))
 		return attach_refuse(request,
 				     "a build of Ruby %s in which wick cannot find the interpreter",
 				     version);
@@ -86,9 +81,9 @@ static int ruby_attach(struct attach_request *request, struct attachment *out)
 	*layout = (struct ruby_layout){
 		.at = *at,
 		.text = attach_address(request, "text"),
-		.text_size = clue(request, "text_size"),
+		.text_size = attach_clue(request, "text_size"),
 		.bytecode_loop = attach_address(request, "bytecode_loop"),
-		.bytecode_loop_size = clue(request, "bytecode_loop_size"),
+		.bytecode_loop_size = attach_clue(request, "bytecode_loop_size"),
 	};
 	int err = ruby_find_landmarks(&reader, request, version);
 	if (err)

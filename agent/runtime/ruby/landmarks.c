@@ -25,7 +25,7 @@ static bool find_symbols(struct ruby_reader *reader, const struct attach_request
 {
 	CLEANUP(buffer_drop) struct buffer data = { 0 };
 	uint64_t start = attach_address(request, "data");
-	size_t size = MIN(clues_get(&request->clues, "data_size", 0), MAX_DATA), tried = 0;
+	size_t size = MIN(attach_clue(request, "data_size"), MAX_DATA), tried = 0;
 	uint64_t *words = (uint64_t *)buffer_reserve(&data, size);
 	memory_read(reader->memory, start, words, size);
 	for (size_t i = 2; i < size / 8 && tried < MAX_CANDIDATES; i++) {

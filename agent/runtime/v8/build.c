@@ -89,11 +89,6 @@ static const struct release {
 	  .is_rearranged = true },
 };
 
-static uint64_t constant(const struct attach_request *request, const char *name)
-{
-	return clues_get(&request->clues, name, 0);
-}
-
 /* A build's options can move fields, so the table is held against those that the build states. */
 static bool agrees(const struct attach_request *request, const struct v8_offsets *at)
 {
@@ -110,7 +105,7 @@ static bool agrees(const struct attach_request *request, const struct v8_offsets
 		{ "class_Map__instance_type__uint16_t", V8_MAP_TYPE },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
-		uint64_t stated = constant(request, expected[i].name);
+		uint64_t stated = attach_clue(request, expected[i].name);
 		if (stated && stated != expected[i].value)
 			return false;
 	}
@@ -121,33 +116,34 @@ static void read_constants(const struct attach_request *request, struct v8_build
 {
 	struct v8_layout *layout = &build->layout;
 	build->shared_type =
-		constant(request, "type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE");
-	build->scope_type = constant(request, "type_ScopeInfo__SCOPE_INFO_TYPE");
-	build->script_type = constant(request, "type_Script__SCRIPT_TYPE");
-	build->debug_info_type = constant(request, "type_DebugInfo__DEBUG_INFO_TYPE");
-	build->code_type = constant(request, "type_Code__CODE_TYPE");
-	build->oddball_type = constant(request, "type_Oddball__ODDBALL_TYPE");
-	build->bytecode_type = constant(request, "type_BytecodeArray__BYTECODE_ARRAY_TYPE");
-	build->bytes_type = constant(request, "type_ByteArray__BYTE_ARRAY_TYPE");
+		attach_clue(request, "type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE");
+	build->scope_type = attach_clue(request, "type_ScopeInfo__SCOPE_INFO_TYPE");
+	build->script_type = attach_clue(request, "type_Script__SCRIPT_TYPE");
+	build->debug_info_type = attach_clue(request, "type_DebugInfo__DEBUG_INFO_TYPE");
+	build->code_type = attach_clue(request, "type_Code__CODE_TYPE");
+	build->oddball_type = attach_clue(request, "type_Oddball__ODDBALL_TYPE");
+	build->bytecode_type = attach_clue(request, "type_BytecodeArray__BYTECODE_ARRAY_TYPE");
+	build->bytes_type = attach_clue(request, "type_ByteArray__BYTE_ARRAY_TYPE");
 	build->trusted_bytes_type =
-		constant(request, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE")
+		attach_clue(request, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE")
 			?: build->bytes_type;
-	layout->stream_type = constant(request, "type_InstructionStream__INSTRUCTION_STREAM_TYPE")
-				      ?: build->code_type;
-	layout->at.stream_bytes =
-		constant(request, layout->at.stream_code
-					  ? "class_InstructionStream__instruction_start__uintptr_t"
-					  : "class_Code__instruction_start__uintptr_t");
-	layout->baseline_kind = constant(request, "CodeKindBaseline");
+	layout->stream_type =
+		attach_clue(request, "type_InstructionStream__INSTRUCTION_STREAM_TYPE")
+			?: build->code_type;
+	layout->at.stream_bytes = attach_clue(
+		request, layout->at.stream_code
+				 ? "class_InstructionStream__instruction_start__uintptr_t"
+				 : "class_Code__instruction_start__uintptr_t");
+	layout->baseline_kind = attach_clue(request, "CodeKindBaseline");
 	/* A frame holds its type doubled. */
-	layout->wasm_marker = 2 * constant(request, "frametype_WasmFrame");
-	layout->regexp_marker = 2 * constant(request, "frametype_IrregexpFrame");
+	layout->wasm_marker = 2 * attach_clue(request, "frametype_WasmFrame");
+	layout->regexp_marker = 2 * attach_clue(request, "frametype_IrregexpFrame");
 }
 
 static void read_bytecode_sizes(struct attach_request *request, struct v8_build *build)
 {
 	uint64_t table = attach_address(request, "bytecode_sizes");
-	uint64_t count = constant(request, "bytecode_sizes_size") / V8_OPERAND_SCALES;
+	uint64_t count = attach_clue(request, "bytecode_sizes_size") / V8_OPERAND_SCALES;
 	for (size_t scale = 0; table && count <= V8_MAX_BYTECODES && scale < V8_OPERAND_SCALES;
 	     scale++)
 		memory_read(&request->memory, table + scale * count, build->bytecode_sizes[scale],
@@ -156,7 +152,7 @@ static void read_bytecode_sizes(struct attach_request *request, struct v8_build 
 
 static int read_builtins(struct attach_request *request, struct v8_layout *layout)
 {
-	uint64_t size = constant(request, "builtins_size"), head[V8_HEAD_WORDS];
+	uint64_t size = attach_clue(request, "builtins_size"), head[V8_HEAD_WORDS];
 	if (!size || size > MAX_BUILTINS_SIZE)
 		return attach_refuse(request, "a build of V8 whose built-in code was not found");
 	layout->builtins = attach_address(request, "builtins");
@@ -178,15 +174,15 @@ static const struct release *find_release(uint64_t major, uint64_t minor)
 
 int v8_build_read(struct attach_request *request, struct v8_build *ret)
 {
-	if (!constant(request, "TaggedSize"))
+	if (!attach_clue(request, "TaggedSize"))
 		return attach_refuse(request, "a build of V8 without its constants for debuggers");
-	unsigned major = constant(request, "major"), minor = constant(request, "minor");
+	unsigned major = attach_clue(request, "major"), minor = attach_clue(request, "minor");
 	const struct release *release = find_release(major, minor);
 	if (!release)
 		return attach_refuse(request,
 				     "V8 %u.%u, and wick reads that of Node.js 18, 20, 22 and 24",
 				     major, minor);
-	if (constant(request, "TaggedSize") != sizeof(uint64_t))
+	if (attach_clue(request, "TaggedSize") != sizeof(uint64_t))
 		return attach_refuse(request,
 				     "V8 with compressed pointers, which wick does not read");
 	if (!agrees(request, &release->at))

@@ -22,7 +22,7 @@ static int attach(struct attach_request *request, struct attachment *out)
 	out->info.claims[0] = (struct address_range){ layout->builtins,
 						      layout->builtins + layout->builtins_size };
 	/* Only what starts at a page can be mapped a second time. */
-	uint64_t offset = clues_get(&request->clues, "builtins_offset", 0);
+	uint64_t offset = attach_clue(request, "builtins_offset");
 	out->info.first_claimed_page = code_page_of(request->code_address + offset);
 	out->info.nr_claimed_pages = offset % 4096 ? 0 : layout->builtins_size / 4096;
 	state->collections.clock_offset_ns = clock_offset_ns(request->memory.pid);
