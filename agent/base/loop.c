@@ -81,14 +81,11 @@ static struct watch *next_timer(const struct loop *loop)
 void loop_run_once(struct loop *loop)
 {
 	struct watch *timer = next_timer(loop);
-	uint64_t now = clock_now_ns();
-	bool due = timer && timer->due_ns <= now;
+	bool due = timer && timer->due_ns <= clock_now_ns();
 
 	/* Under load timers and descriptors take turns, so that neither starves the other. */
 	if (!due || loop->timer_fired_last) {
-		int wait_ms = timer ? 0 : -1;
-		if (timer && !due)
-			wait_ms = (int)howmany(MIN(timer->due_ns - now, HOUR), MILLISECOND);
+		int wait_ms = timer ? clock_ms_until(timer->due_ns) : -1;
 		/* One at a time: a callback may free any other watch. */
 		struct epoll_event event;
 		if (epoll_wait(loop->epoll_fd, &event, 1, wait_ms) == 1) {

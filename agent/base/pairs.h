@@ -27,5 +27,6 @@ void pairs_prefetch(const struct pairs *pairs, struct pair pair);
 uint32_t pairs_guess(const struct pairs *pairs, struct pair pair);
 /* Saves memory until the next pairs_add(). */
 void pairs_forget_slots(struct pairs *pairs);
+/* What has been written to. Spare room is left out: in a large table it is not resident. */
 size_t pairs_memory(const struct pairs *pairs);
 void pairs_drop(struct pairs *pairs);

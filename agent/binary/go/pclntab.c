@@ -10,8 +10,6 @@
 
 /* Words of the runtime's `moduledata`. */
 enum {
-	MODULE_HEADER = 0,
-	MODULE_NAMES = 1,
 	MODULE_FUNCTIONS = 13,
 	MODULE_FUNCTIONS_SIZE = 14,
 	MODULE_MAX_PC = 21,

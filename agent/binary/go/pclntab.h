@@ -17,7 +17,6 @@ struct pclntab {
 };
 
 enum {
-	GO_FLAG_TOP_FRAME = 1,
 	GO_FLAG_WRITES_SP = 2,
 	GO_FLAG_ASSEMBLY = 4
 };

@@ -56,7 +56,8 @@ void layer_drop(struct layer *layer)
 	vec_free(&layer->rows);
 }
 
-uint32_t layer_end(const struct layer *layer)
+/* Where the last rule ends. */
+static uint32_t layer_end(const struct layer *layer)
 {
 	return layer->rows.len ? layer->rows.items[layer->rows.len - 1].offset : 0;
 }

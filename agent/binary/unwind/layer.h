@@ -37,9 +37,7 @@ struct layer {
 };
 
 void layer_drop(struct layer *layer);
-/* Where the last rule ends. */
-uint32_t layer_end(const struct layer *layer);
-/* Any part of the range that lies before layer_end() is ignored. */
+/* Any part of the range that lies before the end of the last rule is ignored. */
 void layer_append(struct builder *builder, struct layer *layer, uint32_t start, uint32_t end,
 		  const struct unwind_rule *rule);
 struct unwind_rule layer_find(const struct builder *builder, const struct layer *layer,

@@ -99,7 +99,7 @@ void vm_structs_drop(struct vm_structs *structs)
 	vec_free(&structs->values);
 }
 
-bool vm_structs_find(const struct vm_structs *structs, const char *names, uint64_t *ret)
+static bool find(const struct vm_structs *structs, const char *names, uint64_t *ret)
 {
 	for (size_t len; *names; names += len + (names[len] == ' ')) {
 		len = strcspn(names, " ");
@@ -115,7 +115,7 @@ bool vm_structs_find(const struct vm_structs *structs, const char *names, uint64
 uint64_t vm_structs_need(struct vm_structs *structs, const char *names)
 {
 	uint64_t value = 0;
-	if (!vm_structs_find(structs, names, &value) && !structs->missing)
+	if (!find(structs, names, &value) && !structs->missing)
 		structs->missing = names;
 	return value;
 }
@@ -123,6 +123,6 @@ uint64_t vm_structs_need(struct vm_structs *structs, const char *names)
 uint64_t vm_structs_get(const struct vm_structs *structs, const char *names)
 {
 	uint64_t value = 0;
-	vm_structs_find(structs, names, &value);
+	find(structs, names, &value);
 	return value;
 }

@@ -15,9 +15,8 @@ void vm_structs_drop(struct vm_structs *structs);
 
 /*
  * "Type::field" gives an offset, or the address of a static field; "Type" a size; a constant's name
- * its value. Of several names with a space between them, the first that is there counts.
+ * its value. Of several names with a space between them, the first that is there counts. Both give
+ * zero if none is, and vm_structs_need() then sets `missing`.
  */
-bool vm_structs_find(const struct vm_structs *structs, const char *names, uint64_t *ret);
-/* Zero if it is not there. The first also sets `missing` then. */
 uint64_t vm_structs_need(struct vm_structs *structs, const char *names);
 uint64_t vm_structs_get(const struct vm_structs *structs, const char *names);

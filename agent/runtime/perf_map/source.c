@@ -100,6 +100,7 @@ struct frame perf_source_frame(uint64_t address, uint64_t version)
 	return (struct frame){ address, version, FRAME_RUNTIME, .extra = version >> 32 };
 }
 
+/* Only a damaged index can lead here: a map's vm is ready from the start. */
 static int attach(struct attach_request *request, struct attachment *out)
 {
 	return attach_refuse(request, "no runtime");
