@@ -10,6 +10,7 @@
 #define NR_WORDS 1024
 #define MAX_WALKED 16
 #define LOG_ADDRESS 0x10000
+#define COUNTERS_ADDRESS 0x20000
 
 /* JDK 17's offsets, but for a blob's. Its code, its one heap and its stack are all that memory. */
 static const struct runtime_info info = {
@@ -61,8 +62,60 @@ static bool log_vouches(struct cursor damage)
 	return compile_log_predates(&log, &memory, &ids, 2 * SECOND);
 }
 
+/* Sound counters of a JVM that last collected long ago, which @damage then overwrites. */
+static bool counters_vouch(struct cursor damage, bool has_sweeper)
+{
+	struct entry {
+		uint32_t length, name, data;
+		char text[44];
+		uint64_t value;
+	};
+	struct image {
+		uint64_t start, top, first_entry;
+		struct entry entries[3];
+	} image = {
+		COUNTERS_ADDRESS + offsetof(struct image, first_entry),
+		COUNTERS_ADDRESS + sizeof(struct image),
+		sizeof(image.first_entry),
+		{ { .text = "java.cls.unloadedClasses", .value = 1 },
+		  { .text = "sun.gc.collector.1.lastExitTime", .value = SECOND },
+		  { .text = "sun.rt.createVmBeginTime", .value = 1 } },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(image.entries); i++) {
+		image.entries[i].length = sizeof(struct entry);
+		image.entries[i].name = offsetof(struct entry, text);
+		image.entries[i].data = offsetof(struct entry, value);
+	}
+	struct {
+		struct piece_record record;
+		uint64_t words[512];
+	} piece = { .record = { .address = COUNTERS_ADDRESS, .size = sizeof(piece.words) } };
+	memcpy(piece.words, &image, sizeof(image));
+	damage_words(damage, piece.words, sizeof(image) / 8);
+	struct target_memory memory = { .pieces = cursor_over(&piece, sizeof(piece)) };
+
+	struct hotspot state = {
+		.has_sweeper = has_sweeper,
+		.counters = { .start = COUNTERS_ADDRESS + offsetof(struct image, start),
+			      .top = COUNTERS_ADDRESS + offsetof(struct image, top),
+			      .entry_name = offsetof(struct entry, name),
+			      .entry_data = offsetof(struct entry, data) },
+	};
+	/* Both epochs have risen, so only the time of the last collection can vouch. */
+	struct attachment attachment = { .state = &state };
+	for (size_t i = 0; i < HOTSPOT_NR_EPOCHS; i++)
+		attachment.info.hotspot.epochs[i] =
+			COUNTERS_ADDRESS + offsetof(struct image, entries[0].value);
+	const struct miss_record miss = { .value.first_ns = clock_now_ns() };
+	struct frame compiled = { HOTSPOT_COMPILED, .kind = FRAME_RUNTIME };
+	return hotspot_confirm_late(&attachment, &memory,
+				    &(struct late_frames){ &miss, &compiled, 1 });
+}
+
 FUZZ(data, size)
 {
+	require(counters_vouch(cursor_over(data, 0), size % 2));
+	counters_vouch(cursor_over(data, size), size % 2);
 	require(log_vouches(cursor_over(data, 0)));
 	log_vouches(cursor_over(data, size));
 
