@@ -62,7 +62,9 @@ def has_ended(folder):
 def stop(folder):
     """False if the process was already on its way out, and so has ended instead."""
     os.kill(int(folder.name), signal.SIGSTOP)
-    wait_until(lambda: "State:\tT" in (folder / "status").read_text() or has_ended(folder), "a stop")
+    wait_until(
+        lambda: "State:\tT" in (folder / "status").read_text() or has_ended(folder), "a stop"
+    )
     return not has_ended(folder)
 
 
