@@ -1,6 +1,5 @@
 /* The collector's side of the budgets: what it costs, and how it saves. */
-#include <malloc.h>
-
+#include "base/give_back.h"
 #include "collect/rounds.h"
 
 void collector_economize(struct collector *collector, struct economy economy)
@@ -11,7 +10,7 @@ void collector_economize(struct collector *collector, struct economy economy)
 		return;
 	vm_table_evict(collector->parts.vms);
 	library_evict(collector->library);
-	malloc_trim(0);
+	give_back_free_pages();
 }
 
 struct collector_cost collector_cost(const struct collector *collector)

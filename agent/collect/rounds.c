@@ -1,8 +1,7 @@
 #include "collect/rounds.h"
 
-#include <malloc.h>
-
 #include "base/clock.h"
+#include "base/give_back.h"
 
 /* The first miss after a quiet spell wakes us at once; while they keep coming we take them in
  * batches. */
@@ -89,7 +88,7 @@ static void deliver_oldest(struct collector *collector)
 	window_free(window);
 	library_trim(collector->library);
 	if (++collector->nr_delivered % WINDOWS_BETWEEN_TRIMS == 0)
-		malloc_trim(0);
+		give_back_free_pages();
 }
 
 static void advance(struct collector *collector)

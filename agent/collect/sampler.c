@@ -2,13 +2,13 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include <sampler.skel.h>
 
 #include "base/clock.h"
+#include "base/give_back.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "collect/hazards.h"
@@ -243,7 +243,7 @@ int sampler_new(const struct sampling_options *options, struct sampler_listener 
 	err = err ? err : connect_maps(sampler);
 	if (err)
 		return host_explain_load_failure(err);
-	malloc_trim(0); /* libbpf has parsed, and freed, megabytes of the kernel's types. */
+	give_back_free_pages(); /* libbpf has parsed, and freed, megabytes of the kernel's types. */
 	*ret = MOVE(sampler);
 	return 0;
 }
