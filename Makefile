@@ -16,7 +16,7 @@ INCLUDES := -iquote . -iquote agent -isystem $(BUILD)/gen
 DEFINES := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DWICK_VERSION='"$(VERSION)"'
 C_FLAGS = -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(DEFINES) $(CPPFLAGS)
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE
-LIBS := -lbpf -lelf -lz -lprotobuf-c -lxxhash -llzma -lzstd -liberty -l:libmd.a -ljansson -lseccomp -lcap -ldl -lm
+LIBS := -lbpf -lelf -lz -ldeflate -lprotobuf-c -lxxhash -llzma -lzstd -liberty -l:libmd.a -ljansson -lseccomp -lcap -ldl -lm
 
 BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
 # The kernel's headers include <asm/...>, which Debian keeps in a folder named after the machine.

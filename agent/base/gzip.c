@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -12,7 +13,7 @@
 #include "base/thread.h"
 
 #define WITH_GZIP_HEADER 16
-#define MIN_WINDOW_BITS 11
+#define MEMORY_LEVEL 7
 #define STEP (64 * KIB)
 #define PIECE MIB
 
@@ -49,13 +50,9 @@ struct gzip_writer *gzip_writer_new(struct buffer *out)
 	return writer;
 }
 
-/* Setting up the largest tables takes longer than compressing a small profile. */
-static void start_stream(z_stream *stream, size_t len)
+static void start_stream(z_stream *stream)
 {
-	int bits = MIN_WINDOW_BITS;
-	while (bits < MAX_WBITS && len > 1U << (bits - 1))
-		bits++;
-	deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, bits + WITH_GZIP_HEADER, MIN(bits - 7, 7),
+	deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER, MEMORY_LEVEL,
 		     Z_DEFAULT_STRATEGY);
 	/* Level 1, but with one candidate for each match. In a profile the nearest is as good as
 	 * any. */
@@ -66,7 +63,7 @@ static void compress_bytes(struct gzip_writer *writer, const void *bytes, size_t
 {
 	z_stream *stream = &writer->stream;
 	if (!stream->state)
-		start_stream(stream, len);
+		start_stream(stream);
 	stream->next_in = bytes;
 	for (int status = Z_OK; status == Z_OK;) {
 		refill(stream, (const Bytef *)bytes + len, writer->out);
@@ -106,15 +103,26 @@ void gzip_writer_offer(struct gzip_writer *writer, struct buffer *plain)
 void gzip_writer_finish(struct gzip_writer *writer, const void *bytes, size_t len)
 {
 	await_piece(writer);
-	compress_bytes(writer, bytes, len, Z_FINISH);
+	if (writer->stream.state)
+		compress_bytes(writer, bytes, len, Z_FINISH);
+	else
+		gzip_compress(bytes, len, writer->out);
 	deflateEnd(&writer->stream);
 	buffer_drop(&writer->piece);
 	free(writer);
 }
 
+/* libdeflate is the quicker, but takes its input only in one piece. */
 void gzip_compress(const void *bytes, size_t len, struct buffer *out)
 {
-	gzip_writer_finish(gzip_writer_new(out), bytes, len);
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(Z_BEST_SPEED);
+	if (!compressor)
+		run_out_of_memory();
+	size_t room = libdeflate_gzip_compress_bound(compressor, len);
+	char *end = buffer_reserve(out, room);
+	buffer_truncate(out,
+			out->len + libdeflate_gzip_compress(compressor, bytes, len, end, room));
+	libdeflate_free_compressor(compressor);
 }
 
 int gzip_expand(const void *bytes, size_t len, size_t limit, struct buffer *out)
