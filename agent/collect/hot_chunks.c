@@ -105,7 +105,7 @@ static bool is_whole(const union chunk_cell *cells, size_t nr_cells)
 
 void hot_chunks_load(struct hot_chunks *chunks, const struct binary *binary, uint64_t offset)
 {
-	static const union chunk_cell empty;
+	static const union chunk_cell empty[CHUNK_FIRST_ROW];
 	const struct sampler_layout *layout = chunks->layout;
 	uint32_t id = code_address_of(binary, offset) >> CHUNK_SHIFT;
 	if (offset >> CHUNK_SHIFT >= binary_nr_chunks(binary) || hashmap_get(&chunks->by_id, &id))
@@ -113,8 +113,8 @@ void hot_chunks_load(struct hot_chunks *chunks, const struct binary *binary, uin
 	size_t nr_cells;
 	const union chunk_cell *cells = binary_chunk(binary, offset >> CHUNK_SHIFT, &nr_cells);
 	if (!cells) {
-		cells = &empty;
-		nr_cells = 1;
+		cells = empty;
+		nr_cells = ARRAY_LEN(empty);
 	}
 	uint64_t now = clock_now_ns();
 	if (nr_cells > layout->sizes.nr_cells || !is_whole(cells, nr_cells) ||

@@ -92,14 +92,22 @@ struct unwind_rule {
 
 /*
  * A chunk holds the rules for 64 KB of a file and refers to nothing outside itself, so it goes into
- * the kernel as it is. It is a run of cells: a header, the rows four to a cell, then the rules.
+ * the kernel as it is. It is a run of cells: a header, a guide, the rows, then the rules.
  *
  * A row is (offset in the 64 KB) << 16 | (index of a rule in this chunk). Rows ascend, the first is
  * at offset 0, and each holds up to the next.
+ *
+ * The guide saves most of a search's misses in the cache. For each KB it has the index of the row
+ * that holds at its first byte << 16 | the number of rows that hold within it.
  */
 #define CHUNK_SHIFT 16
 #define CHUNK_SPAN (1U << CHUNK_SHIFT)
-#define ROWS_PER_CELL 4
+#define WORDS_PER_CELL 4
+#define GUIDE_SHIFT 10
+#define GUIDE_WORDS (CHUNK_SPAN >> GUIDE_SHIFT)
+/* In cells from the header. */
+#define CHUNK_GUIDE 1
+#define CHUNK_FIRST_ROW (CHUNK_GUIDE + GUIDE_WORDS / WORDS_PER_CELL)
 
 struct chunk_header {
 	__u32 id; /* Zero in a file; in the kernel, which chunk this is. */
@@ -109,7 +117,7 @@ struct chunk_header {
 
 union chunk_cell {
 	struct chunk_header header;
-	__u32 rows[ROWS_PER_CELL];
+	__u32 words[WORDS_PER_CELL]; /* Of the guide, or rows. */
 	struct unwind_rule rule;
 };
 _Static_assert(sizeof(union chunk_cell) == 16, "a cell must never straddle a cache line");
@@ -117,5 +125,5 @@ _Static_assert(sizeof(union chunk_cell) == 16, "a cell must never straddle a cac
 /* Where a chunk's rules start, in cells from its header. */
 static inline __u32 chunk_first_rule(__u32 nr_rows)
 {
-	return 1 + (nr_rows + ROWS_PER_CELL - 1) / ROWS_PER_CELL;
+	return CHUNK_FIRST_ROW + (nr_rows + WORDS_PER_CELL - 1) / WORDS_PER_CELL;
 }

@@ -40,7 +40,7 @@ static void probe(struct cached_index *cached)
 		size_t nr_cells;
 		const volatile union chunk_cell *cells = binary_chunk(&binary, i, &nr_cells);
 		if (cells)
-			(void)cells[nr_cells - 1].rows[ROWS_PER_CELL - 1];
+			(void)cells[nr_cells - 1].words[WORDS_PER_CELL - 1];
 	}
 	lines->parts.len = 0;
 	line_parts_drop(lines);

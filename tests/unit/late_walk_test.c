@@ -33,11 +33,14 @@ static const struct unwind_rule rules[NR_FUNCTIONS] = {
 
 static enum walk_end find_code(void *context, __u64 address, struct code_lookup *ret)
 {
-	static union chunk_cell cells[3 + NR_FUNCTIONS];
+	static union chunk_cell cells[CHUNK_FIRST_ROW + 2 + NR_FUNCTIONS];
 	cells[0].header =
 		(struct chunk_header){ .nr_rows = NR_FUNCTIONS, .nr_rules = NR_FUNCTIONS };
+	/* A guide may name more rows than it must. */
+	cells[CHUNK_GUIDE].words[0] = cells[CHUNK_GUIDE].words[1] = NR_FUNCTIONS;
 	for (unsigned i = 0; i < NR_FUNCTIONS; i++) {
-		cells[1 + i / ROWS_PER_CELL].rows[i % ROWS_PER_CELL] = 256 * i << 16 | i;
+		cells[CHUNK_FIRST_ROW + i / WORDS_PER_CELL].words[i % WORDS_PER_CELL] =
+			256 * i << 16 | i;
 		cells[chunk_first_rule(NR_FUNCTIONS) + i].rule = rules[i];
 	}
 	*ret = (struct code_lookup){ cells, ARRAY_LEN(cells), address };

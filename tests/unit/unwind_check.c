@@ -107,7 +107,7 @@ struct unwind_rule rule_at_address(const struct sample_file *file, uint64_t addr
 	if (number + 1 >= file->table.chunk_starts.len || starts[number] == starts[number + 1])
 		return (struct unwind_rule){ .kind = RULE_NONE };
 	const union chunk_cell *cells = file->table.cells.items + starts[number];
-	const uint32_t *rows = (const uint32_t *)(cells + 1);
+	const uint32_t *rows = (const uint32_t *)(cells + CHUNK_FIRST_ROW);
 	size_t row = 0;
 	while (row + 1 < cells->header.nr_rows && rows[row + 1] >> 16 <= offset % CHUNK_SPAN)
 		row++;
@@ -159,15 +159,30 @@ void check_rule(const struct sample_file *file, uint64_t address, const char *wa
 	assert_string_equal(text.data, wanted);
 }
 
+/* The walkers' own search, which must find every row. */
+typedef const union chunk_cell *walk_slot;
+#define WALK_FUNCTION static
+#define WALK_INLINE static
+#define walk_cell(cells, index) (&(cells)[index])
+#include "bpf/unwind/chunk.h"
+
 static void check_chunk(const union chunk_cell *cells, size_t nr_cells)
 {
 	struct chunk_header header = cells->header;
-	const uint32_t *rows = (const uint32_t *)(cells + 1);
+	const uint32_t *rows = (const uint32_t *)(cells + CHUNK_FIRST_ROW);
 	assert_int_equal(nr_cells, chunk_first_rule(header.nr_rows) + header.nr_rules);
 	assert_true(header.nr_rows && rows[0] >> 16 == 0);
 	for (size_t i = 0; i < header.nr_rows; i++) {
 		assert_true((rows[i] & 0xffff) < header.nr_rules);
 		assert_true(!i || rows[i] >> 16 > rows[i - 1] >> 16);
+	}
+	for (uint32_t row = 0; row < header.nr_rows; row++) {
+		uint32_t end = row + 1 < header.nr_rows ? rows[row + 1] >> 16 : CHUNK_SPAN;
+		uint32_t rule_cell = chunk_first_rule(header.nr_rows) + (rows[row] & 0xffff);
+		assert_int_equal(chunk_find_rule(cells, 0, rows[row] >> 16), rule_cell);
+		assert_int_equal(chunk_find_rule(cells, 0, (end + (rows[row] >> 16)) / 2),
+				 rule_cell);
+		assert_int_equal(chunk_find_rule(cells, 0, end - 1), rule_cell);
 	}
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define INDEX_MAGIC "wickidx"
-#define INDEX_VERSION 4
+#define INDEX_VERSION 5
 #define INDEX_ALIGNMENT 16
 #define MAX_NAME_LEN 4096 /* Longer names and paths are cut. */
 

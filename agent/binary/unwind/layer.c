@@ -169,6 +169,18 @@ static void draft_row(struct chunk_draft *draft, uint32_t offset, uint32_t rule)
 	vec_push(&draft->rows, offset % CHUNK_SPAN << 16 | (draft->places[rule] - 1));
 }
 
+static void write_guide(const uint32_t *rows, uint32_t nr_rows, union chunk_cell *guide)
+{
+	for (uint32_t word = 0, next = 0; word < GUIDE_WORDS; word++) {
+		uint32_t start = word << GUIDE_SHIFT, end = (word + 1) << GUIDE_SHIFT;
+		uint32_t first = next < nr_rows && rows[next] >> 16 == start ? next : next - 1;
+		while (next < nr_rows && rows[next] >> 16 < end)
+			next++;
+		guide[word / WORDS_PER_CELL].words[word % WORDS_PER_CELL] =
+			first << 16 | (next - first);
+	}
+}
+
 static void write_chunk(struct builder *builder, const struct chunk_draft *draft)
 {
 	struct unwind_table *table = builder->table;
@@ -178,7 +190,8 @@ static void write_chunk(struct builder *builder, const struct chunk_draft *draft
 	memset(cells, 0, first_rule * sizeof(*cells));
 	cells->header.nr_rows = draft->rows.len;
 	cells->header.nr_rules = draft->rules.len;
-	memcpy(cells + 1, draft->rows.items, draft->rows.len * sizeof(uint32_t));
+	write_guide(draft->rows.items, draft->rows.len, cells + CHUNK_GUIDE);
+	memcpy(cells + CHUNK_FIRST_ROW, draft->rows.items, draft->rows.len * sizeof(uint32_t));
 	for (size_t i = 0; i < draft->rules.len; i++)
 		cells[first_rule + i].rule = builder->rules.items[draft->rules.items[i]];
 	table->cells.len += first_rule + draft->rules.len;
