@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* A task's cgroups, in either version. */
 #pragma once
-#include "bpf/maps.h"
+#include "bpf/memo.h"
 
 #define MAX_CGROUP_DEPTH 64
 #define MAX_CGROUP_HIERARCHIES 24
@@ -108,14 +108,22 @@ GLOBAL_FUNCTION int announce_cgroup(__u64 cgroup_address, __u64 id)
 }
 
 /* The id of a task's cgroup, or 0 if the agent has dropped it. */
-GLOBAL_FUNCTION __u64 sampled_cgroup_id(__u64 task)
+GLOBAL_FUNCTION __u64 sampled_cgroup_id(__u32 slot_index, __u64 task)
 {
+	struct slot *slot = slot_at(slot_index);
 	__u64 id = 0;
 	const struct cgroup *cgroup = workload_cgroup(task, &id);
+	__u64 memo = memo_of(MEMO_CGROUP_IS_SAMPLED, id);
+	if (!slot || recalls(slot, memo))
+		return id;
 	const __u32 *verdict = bpf_map_lookup_elem(&cgroup_verdicts, &id);
 	if (!verdict)
 		announce_cgroup((__u64)cgroup, id);
-	return verdict && *verdict == CGROUP_DROPPED ? 0 : id;
+	else if (*verdict == CGROUP_DROPPED)
+		return 0;
+	else
+		remember(slot, memo);
+	return id;
 }
 
 /* Never attached: the agent runs it once, in its own context. */

@@ -24,7 +24,9 @@ const volatile struct settings settings = { 0 };
 volatile struct control control = { 0 };
 
 #define STACK_BLOCK_SIZE 1024
-#define RULE_CACHE_BITS 9
+#define NR_MEMOS 32
+#define CALLER_RULE_BITS 9
+#define LEAF_RULE_BITS 5
 
 struct cached_rule {
 	__u64 code_address;
@@ -36,18 +38,20 @@ struct slot {
 	__u64 users, threshold, thinned_second; /* See bpf/thinning.h. */
 	__u64 return_address; /* If set, the thread is about to return there, and walks start there.
 			       */
+	__u64 is_urgent;      /* The stack has frames whose names will not keep. */
+	__u64 memos[NR_MEMOS];
 	struct count_key key;
 	struct count_value value;
 	struct walk walk;
 	struct hot_mapping mapping; /* Of the last frame; the next is usually in it too. */
 	__u64 block_address;
 	__u64 block[STACK_BLOCK_SIZE / 8]; /* A copy of some stack; also general scratch. */
+	/* Return addresses recur and interrupted ones seldom do, so they must not evict those. */
+	struct cached_rule leaf_rules[1 << LEAF_RULE_BITS], caller_rules[1 << CALLER_RULE_BITS];
 	struct stack_record stack;
 	struct frame frames[MAX_FRAMES];
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	struct miss_record miss;
 	struct piece_record piece;
-	__u64 is_urgent; /* The stack has frames whose names will not keep. */
 };
 _Static_assert(sizeof(struct slot) <= 32768, "every possible CPU pays for a slot");
 

@@ -30,7 +30,7 @@ INLINE_FUNCTION bool take_plain_frame(walk_slot index, struct slot *slot)
 	struct walk_state *state = &walk->state;
 	__u64 address = state->pc - 1, within = address - slot->mapping.start;
 	__u64 code_address = slot->mapping.code_address + within, pc = 0;
-	const struct cached_rule *cached = cached_rule_for(slot, code_address);
+	const struct cached_rule *cached = cached_rule_for(slot, code_address, false);
 	const struct unwind_rule *rule = &cached->rule;
 	if (within >= slot->mapping.end - slot->mapping.start ||
 	    cached->code_address != code_address || !is_plain(rule))

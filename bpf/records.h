@@ -230,8 +230,15 @@ struct control {
 	__u32 round;
 	__u32 rate_shifts[2]; /* How often the rate is halved, by the parity of the round. */
 	__u32 wake_on_miss;   /* The agent is asleep; the first miss clears this and wakes it. */
+	__u32 nr_map_changes, unused;	  /* See bpf/memo.h. */
 	__u64 routine_marks[NR_ROUTINES]; /* See bpf/routine.h. */
 };
+
+/* The agent calls this after it has changed a cgroup's verdict or added a runtime. */
+static inline void note_map_change(volatile struct control *control)
+{
+	__sync_fetch_and_add(&control->nr_map_changes, 1);
+}
 
 struct wait_settings {
 	__u64 sample_cost_ns; /* One second, shared among the samples that a CPU may take in it. */

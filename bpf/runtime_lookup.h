@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Finds the language runtime of the current process, and starts the walk with its frames. */
 #pragma once
+#include "bpf/memo.h"
 #include "bpf/scope.h"
 #include "bpf/walkers.h"
 
@@ -34,10 +35,17 @@ GLOBAL_FUNCTION int begin_runtime_walk(walk_slot index)
 	walk->runtime.kind = RUNTIME_NONE;
 	if (!settings.runtimes || !control.has_runtimes)
 		return 0;
-	const struct runtime_info *runtime = bpf_map_lookup_elem(&runtimes, &slot->key.process);
-	__u64 heir = runtime ? 0 : slot->key.process.start_ns;
+	const struct process_id *id = &slot->key.process;
+	__u64 memo = memo_of(MEMO_HAS_NO_RUNTIME,
+			     hash_pair(id->start_ns, (__u64)id->exec_count << 32 | id->pid));
+	if (recalls(slot, memo))
+		return 0;
+	const struct runtime_info *runtime = bpf_map_lookup_elem(&runtimes, id);
+	__u64 heir = runtime ? 0 : id->start_ns;
 	if (!runtime)
 		runtime = inherited_runtime(slot);
+	if (!runtime)
+		remember(slot, memo);
 	if (!runtime || bpf_probe_read_kernel(&walk->runtime, sizeof(walk->runtime), runtime))
 		return 0;
 	walk->runtime.heir = heir;

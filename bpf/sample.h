@@ -49,7 +49,7 @@ GLOBAL_FUNCTION int identify_task(walk_slot index, __u64 task_address, __u32 typ
 	slot->key = (struct count_key){
 		.process = { pid, BPF_CORE_READ(task, self_exec_id),
 			     BPF_CORE_READ(leader, start_time) },
-		.cgroup_id = sampled_cgroup_id(task_address),
+		.cgroup_id = sampled_cgroup_id(index, task_address),
 		.profile_type = type,
 		.cpu = settings.wants_cpu ? bpf_get_smp_processor_id() + 1 : 0,
 	};

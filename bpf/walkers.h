@@ -96,9 +96,12 @@ GLOBAL_FUNCTION int find_hot_rule(walk_slot index, __u64 code_address)
 }
 
 /* A code address always has the same rule, so the cache never needs clearing. */
-INLINE_FUNCTION struct cached_rule *cached_rule_for(struct slot *slot, __u64 code_address)
+INLINE_FUNCTION struct cached_rule *cached_rule_for(struct slot *slot, __u64 code_address,
+						    bool is_leaf)
 {
-	return &slot->rules[code_address * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	__u64 hash = code_address * 0x9e3779b97f4a7c15ULL;
+	return is_leaf ? &slot->leaf_rules[hash >> (64 - LEAF_RULE_BITS)]
+		       : &slot->caller_rules[hash >> (64 - CALLER_RULE_BITS)];
 }
 
 INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 address)
@@ -114,7 +117,7 @@ INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 add
 		return WALK_GOES_ON;
 	}
 	__u64 code_address = mapping->code_address + (address - mapping->start);
-	struct cached_rule *cached = cached_rule_for(slot, code_address);
+	struct cached_rule *cached = cached_rule_for(slot, code_address, walk->state.interrupted);
 	if (cached->code_address == code_address) {
 		walk->rule = cached->rule;
 	} else if (find_hot_rule(index, code_address)) {

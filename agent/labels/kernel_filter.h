@@ -19,12 +19,14 @@ static inline void kernel_filter_judge(const struct kernel_filter *filter, uint6
 {
 	uint32_t value = verdict;
 	bpf_map_update_elem(filter->cgroup_verdicts_fd, &cgroup_id, &value, BPF_ANY);
+	note_map_change(filter->control);
 }
 
 /* The kernel announces it again at its next sample. */
 static inline void kernel_filter_forget(const struct kernel_filter *filter, uint64_t cgroup_id)
 {
 	bpf_map_delete_elem(filter->cgroup_verdicts_fd, &cgroup_id);
+	note_map_change(filter->control);
 }
 
 static inline void kernel_filter_drop(const struct kernel_filter *filter,

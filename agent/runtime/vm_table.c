@@ -104,6 +104,7 @@ static void tell_kernel(struct vm_table *table, struct vm *vm)
 	vm->in_kernel = !bpf_map_update_elem(table->options.map_fd, &vm->process->id,
 					     &vm->attachment.info, BPF_ANY);
 	table->nr_in_kernel += vm->in_kernel;
+	note_map_change(table->options.control);
 	if (vm->in_kernel)
 		log_debug("reading the %s frames of process %d", vm->runtime->name,
 			  vm->process->pid);
