@@ -4,8 +4,8 @@
 #include "bpf/records.h"
 #include "bpf/unwind/hash.h"
 
-#define LONGEST_YOUTH_NS 1000000000ULL
-#define YOUTH_IN_PERIODS 100
+#define LONGEST_YOUTH_NS 5000000000ULL
+#define YOUTH_IN_PERIODS 500
 
 /* Never zero. */
 HASH_INLINE __u64 routine_mark(const struct count_key *key)

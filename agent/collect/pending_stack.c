@@ -98,14 +98,23 @@ static void note_claimed_region(struct hot_processes *hot, const struct placemen
 		hot_processes_note_miss(hot, pending->process, &claimed, 1);
 }
 
+static bool has_frame_in_new_file(const struct placement *placement)
+{
+	for (size_t i = 0; i < placement->nr_frames; i++)
+		if (placement->frames[i].region && placement->frames[i].region->brought_file)
+			return true;
+	return false;
+}
+
 /* Whether the sample did well to come while its process lived, or might have. */
 static bool is_eventful(const struct resolver_parts *parts, const struct placement *placement,
 			const struct pending *pending)
 {
 	const struct process *process = pending->process;
-	return placement->end != STACK_WHOLE || (pending->miss && process->opened_ahead) ||
-	       placement->vm || vm_table_of(parts->vms, process) ||
-	       has_anonymous_frame(placement) || publishers_know_of(parts->publishers, process);
+	return placement->end != STACK_WHOLE ||
+	       (pending->miss && has_frame_in_new_file(placement)) || placement->vm ||
+	       vm_table_of(parts->vms, process) || has_anonymous_frame(placement) ||
+	       publishers_know_of(parts->publishers, process);
 }
 
 static int place_with_detours(const struct resolver_parts *parts, struct placement *placement,

@@ -160,6 +160,7 @@ static void file_opened(struct job *job, bool cancelled)
 									  : search->root_task };
 		struct binary *binary = library_add(look->binder->library, fd_move(&look->fd),
 						    &look->found.stamp, &origin);
+		look->region->brought_file = true;
 		if (binary)
 			record_look(look, binary);
 		else

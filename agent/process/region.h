@@ -49,6 +49,7 @@ struct region {
 	uint64_t seen_ns;    /* A moment at which it surely was. */
 	uint64_t retry_ns;   /* When an unavailable one is worth another look. */
 	bool replaced_other; /* Other code was at this address before. */
+	bool brought_file;   /* The library did not know its file until this was looked at. */
 	struct code_file *file;
 	struct binary *binary; /* Once bound; NULL for anonymous memory. */
 };

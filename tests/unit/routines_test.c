@@ -58,12 +58,12 @@ TEST(only_young_processes_of_the_same_cgroup_are_covered)
 {
 	struct fixture *fixture = fresh_fixture();
 	run_calmly(fixture, 2 * ROUTINE_RUNS, SECOND);
-	assert_true(covers(fixture, 1, 900 * MILLISECOND));
-	assert_false(covers(fixture, 1, SECOND));
+	assert_true(covers(fixture, 1, 4900 * MILLISECOND));
+	assert_false(covers(fixture, 1, 5 * SECOND));
 	assert_false(covers(fixture, 2, 0));
 	fixture->routines.period_ns = MILLISECOND;
-	assert_true(covers(fixture, 1, 90 * MILLISECOND));
-	assert_false(covers(fixture, 1, 100 * MILLISECOND));
+	assert_true(covers(fixture, 1, 490 * MILLISECOND));
+	assert_false(covers(fixture, 1, 500 * MILLISECOND));
 }
 
 TEST(an_event_at_any_age_ends_the_routine)
