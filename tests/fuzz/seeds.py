@@ -78,13 +78,14 @@ def merged_index(binary: Path, cache: Path) -> bytes:
 
 def walks() -> list[bytes]:
     """For each kind of rule, a table of one row and a stack of plausible words."""
-    chunk = struct.pack("<8I", 0, 1, 1, 0, 0, 0, 0, 0)
+    header, guide, row = struct.pack("<4I", 0, 1, 1, 0), struct.pack("<I", 1) * 64, bytes(16)
     stack_pointer = 7 if os.uname().machine == "x86_64" else 31
     words = struct.pack("<128H", *[129, 0x1000] * 64)
     rules = [
         struct.pack("<i4B4h", 16, kind, stack_pointer, 0, 0, -7, 0, 0, 0) for kind in range(12)
     ]
-    return [b"\3" + chunk + rule + b"\1" + words for rule in rules]
+    chunks = [header + guide + row + rule for rule in rules]
+    return [bytes([len(chunk) // 16]) + chunk + b"\1" + words for chunk in chunks]
 
 
 def history_block() -> bytes:

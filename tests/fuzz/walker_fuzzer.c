@@ -8,6 +8,7 @@
 #define STACK 0x7000000
 #define NR_PAGES 2
 #define MAX_WALKED 64
+#define MAX_CELLS (CHUNK_FIRST_ROW + 15)
 
 static enum walk_end find_code(void *context, __u64 address, struct code_lookup *ret)
 {
@@ -29,7 +30,7 @@ FUZZ(data, size)
 {
 	struct cursor input = cursor_over(data, size);
 	struct cursor table =
-		cursor_slice(&input, cursor_u8(&input) % 16 * sizeof(union chunk_cell));
+		cursor_slice(&input, cursor_u8(&input) % MAX_CELLS * sizeof(union chunk_cell));
 	CLEANUP(memory_drop) union chunk_cell *cells = must_copy(table.data, table.len);
 	struct code_lookup code = { table.len ? cells : NULL, table.len / sizeof(*cells) };
 
