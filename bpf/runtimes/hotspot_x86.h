@@ -14,8 +14,6 @@
 #define X86_MOV_RBP_RSP 0xec8b48
 #define X86_SUB_RSP_BYTE 0xec8348
 #define X86_SUB_RSP_LONG 0xec8148
-#define X86_ADD_RSP_BYTE 0xc48348
-#define X86_ADD_RSP_LONG 0xc48148
 #define X86_CALL 0xe8
 #define X86_CALL_R10 0xd2ff41
 #define X86_MOV_R10 0xba49

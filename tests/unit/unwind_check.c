@@ -29,7 +29,7 @@ char *output_of(const char *format, ...)
 	return output;
 }
 
-void sample_file_parse(struct sample_file *file)
+static void sample_file_parse(struct sample_file *file)
 {
 	unwind_table_drop(&file->table);
 	file->table.problem = NULL;

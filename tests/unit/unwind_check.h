@@ -19,7 +19,6 @@ PRINTF_LIKE(2) void sample_file_build(struct sample_file *ret, const char *forma
 /* Links assembly for "x86_64" or "aarch64". Statements end at semicolons. */
 void sample_file_assemble(struct sample_file *ret, const char *machine, const char *source,
 			  const char *flags);
-void sample_file_parse(struct sample_file *file);
 void sample_file_drop(struct sample_file *file);
 void sample_file_remove_section_headers(struct sample_file *file);
 

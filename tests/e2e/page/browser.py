@@ -158,6 +158,3 @@ class Browser:
             return [...canvas.getContext("2d").getImageData(arguments[0] * canvas.width, arguments[1], 1, 1).data]"""
         self.await_paint()
         return self.run(script, along, depth * ROW_HEIGHT + 2)
-
-    def screenshot(self, path):
-        self.driver.save_screenshot(str(path))
