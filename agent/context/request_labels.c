@@ -42,7 +42,7 @@ static bool is_allowed(struct request_labeler *labeler, const char *service, con
 	return false;
 }
 
-static uint64_t hash_pair(const char *first, const char *second)
+static uint64_t hash_texts(const char *first, const char *second)
 {
 	uint64_t both[] = { hash_bytes(first, strlen(first)), hash_bytes(second, strlen(second)) };
 	return hash_bytes(both, sizeof(both));
@@ -75,9 +75,9 @@ static void cap_values(const struct request_labeler *labeler, const char *servic
 		       struct label_list *labels)
 {
 	VEC_EACH(label, labels) {
-		uint64_t key = hash_pair(service, label->name);
+		uint64_t key = hash_texts(service, label->name);
 		const struct value_cap *cap = hashmap_get(&labeler->values, &key);
-		if (!cap || series_cap_has_room(&cap->values, hash_pair(label->value, "")))
+		if (!cap || series_cap_has_room(&cap->values, hash_texts(label->value, "")))
 			continue;
 		log_warning("the label %s of %s has %" PRIu64
 			    " values, so further ones are filed under \"" OVERFLOW_VALUE
@@ -91,7 +91,7 @@ static void note_values(struct request_labeler *labeler, const char *service,
 			const struct label_list *labels, uint64_t now)
 {
 	VEC_EACH(label, labels) {
-		uint64_t key = hash_pair(service, label->name);
+		uint64_t key = hash_texts(service, label->name);
 		struct value_cap *cap = hashmap_get(&labeler->values, &key);
 		if (!cap) {
 			cap = NEW(struct value_cap);
@@ -99,7 +99,7 @@ static void note_values(struct request_labeler *labeler, const char *service,
 						   { max_values(labeler), HASHMAP_OF(uint64_t) } };
 			hashmap_put(&labeler->values, &key, cap);
 		}
-		series_cap_admit(&cap->values, hash_pair(label->value, ""), now);
+		series_cap_admit(&cap->values, hash_texts(label->value, ""), now);
 	}
 }
 
