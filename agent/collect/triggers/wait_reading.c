@@ -102,7 +102,7 @@ static bool supply_code(struct wait_reading *reading, const struct resolver_part
 	}
 	size_t size = code.first.nr_cells * sizeof(*code.first.cells);
 	if (code.first.cells)
-		code.first.cells = memcpy(must_calloc(1, size), code.first.cells, size);
+		code.first.cells = must_copy(code.first.cells, size);
 	vec_push(&reading->copy.code, code);
 	return true;
 }

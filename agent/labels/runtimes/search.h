@@ -15,7 +15,7 @@ struct search {
 	int obstacle; /* The last error that was more than an absent file. */
 };
 
-/* Each of these takes a path on the host, and returns NULL or false where it fails. */
+/* Both take a path on the host, and return NULL where they fail. */
 PRINTF_LIKE(2) json_t *search_json(struct search *search, const char *format, ...);
 DIR *search_folder(struct search *search, const char *path);
 
