@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "export/history_import.h"
 #include "export/split.h"
 #include "store/database.h"
+#include "store/writer.h"
 
 #define HISTORY_NAME "history"
 
@@ -12,7 +12,6 @@ struct history {
 	const struct export_options *options;
 	struct tally *tally;
 	struct store_writer *writer;
-	struct history_import *import; /* NULL once there is nothing to import. */
 };
 
 static struct store_limits limits_of(const struct export_options *options)
@@ -50,18 +49,7 @@ static void take_window(void *context, const struct profile *window)
 static bool do_chore(struct history *history)
 {
 	CLEANUP(buffer_drop) struct buffer problem = { 0 };
-	int result;
-	/* Nothing is coarsened meanwhile, so that an import that was cut short can see how far it
-	 * got. */
-	if (history->import) {
-		result = history_import_step(history->import, history->writer, &problem);
-		if (!result) {
-			history_import_free(MOVE(history->import));
-			result = 1;
-		}
-	} else {
-		result = store_tidy(history->writer, &problem);
-	}
+	int result = store_tidy(history->writer, &problem);
 	history->tally->disk_bytes = store_disk_bytes(history->writer);
 	/* Once windows fail too, they say why. */
 	if (result < 0 && !tally_read(history->tally, &history->tally->delivery).failures)
@@ -84,14 +72,12 @@ static void run(struct outlet *outlet, void *context)
 	struct history *history = context;
 	history->tally = outlet_tally(outlet);
 	history->writer = store_writer_new(history->options->data_dir, limits_of(history->options));
-	history->import = history_import_new(history->options->data_dir);
 	while (outlet_drain(outlet, take_window, history) == UINT64_MAX) {
 		adopt_successor(outlet, history);
 		if (!do_chore(history))
 			outlet_wait(outlet);
 		adopt_successor(outlet, history);
 	}
-	history_import_free(history->import);
 	store_writer_free(history->writer);
 }
 

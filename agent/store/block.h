@@ -50,7 +50,7 @@ size_t packed_slice_size(const struct packed_slice *slice);
 void packed_slice_drop(struct packed_slice *slice);
 
 /* Blocks give way in the order of their rank, which follows the writing and not the clock. */
-#define RANK_IMPORTED 0
+#define RANK_OLDEST 0
 #define RANK_NEWEST (-1)
 
 /* These are parts of a transaction. The first returns the block's id. */

@@ -111,7 +111,7 @@ bool coarsen(struct database *database, const struct coarsening *what)
 	CLEANUP(buffer_drop) struct buffer header = { 0 };
 	struct cursor header_bytes = rows_bytes(&rows, 2);
 	buffer_append(&header, header_bytes.data, header_bytes.len);
-	int64_t rank = MAX(rows_number(&rows, 3), RANK_IMPORTED);
+	int64_t rank = MAX(rows_number(&rows, 3), RANK_OLDEST);
 
 	CLEANUP(coarsener_drop)
 	struct coarsener coarsener = { &levels[what->level + 1], tree_new() };

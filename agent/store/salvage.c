@@ -32,16 +32,14 @@ static struct buffer borrow(const struct rows *rows, int column)
 static uint32_t copy_block(struct database *damaged, int64_t id, struct database *database)
 {
 	CLEANUP(rows_drop)
-	struct rows block = database_select(
-		damaged, "SELECT type, header, level, rank FROM blocks WHERE id = ?",
-		PARAMETERS(NUMBER(id)));
+	struct rows block =
+		database_select(damaged, "SELECT type, header, level FROM blocks WHERE id = ?",
+				PARAMETERS(NUMBER(id)));
 	if (!rows_next(&block))
 		return 0;
 	struct buffer header = borrow(&block, 1);
-	int64_t copy =
-		block_create(database, rows_text(&block, 0), &header,
-			     CLAMP(rows_number(&block, 2), 0, NR_LEVELS - 1),
-			     rows_number(&block, 3) == RANK_IMPORTED ? RANK_IMPORTED : RANK_NEWEST);
+	int64_t copy = block_create(database, rows_text(&block, 0), &header,
+				    CLAMP(rows_number(&block, 2), 0, NR_LEVELS - 1), RANK_NEWEST);
 	CLEANUP(rows_drop)
 	struct rows rows = database_select(
 		damaged,

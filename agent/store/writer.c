@@ -22,7 +22,6 @@ struct open_block {
 	int64_t id; /* Zero until its first slice is stored. */
 	char *type;
 	struct buffer header;
-	bool is_imported;
 	uint64_t period, bytes;
 	uint32_t nr_slices;
 	struct tree tree;
@@ -169,7 +168,7 @@ static struct open_block *block_for(struct store_writer *writer, const struct st
 	struct buffer header = { 0 };
 	header_encode(window->profile, &header);
 	VEC_EACH(block, &writer->blocks) {
-		if (strcmp(block->type, type) != 0 || block->is_imported != window->is_imported)
+		if (strcmp(block->type, type) != 0)
 			continue;
 		if (block->period == period && block->nr_slices < MAX_WINDOWS_PER_BLOCK &&
 		    block->bytes < writer->limits.bytes / MIN_BLOCKS &&
@@ -181,8 +180,7 @@ static struct open_block *block_for(struct store_writer *writer, const struct st
 		close_block(writer, block);
 		break;
 	}
-	vec_push(&writer->blocks,
-		 { 0, must_strdup(type), header, window->is_imported, period, .tree = tree_new() });
+	vec_push(&writer->blocks, { 0, must_strdup(type), header, period, .tree = tree_new() });
 	return &writer->blocks.items[writer->blocks.len - 1];
 }
 
@@ -200,8 +198,7 @@ static int64_t append(struct store_writer *writer, struct open_block *block,
 
 	database_run(database, "BEGIN IMMEDIATE", NULL);
 	if (!block->id)
-		block->id = block_create(database, block->type, &block->header, 0,
-					 window->is_imported ? RANK_IMPORTED : RANK_NEWEST);
+		block->id = block_create(database, block->type, &block->header, 0, RANK_NEWEST);
 	block_append(database, block->id, block->nr_slices++, &packed);
 	block->bytes += size;
 	bool fits = space_make_room(database, writer->limits.bytes, block->id);
@@ -209,22 +206,12 @@ static int64_t append(struct store_writer *writer, struct open_block *block,
 	return err ? err : (int64_t)size;
 }
 
-static bool is_there(struct store_writer *writer, const struct profile *profile)
-{
-	return database_number(
-		&writer->database,
-		"SELECT 1 FROM (SELECT id AS block FROM blocks WHERE type = ?1 AND level = 0"
-		" AND ?2 BETWEEN start_ns AND end_ns - 1) CROSS JOIN slices"
-		" WHERE id BETWEEN block * 65536 AND block * 65536 + 65535 AND start_ns = ?2",
-		PARAMETERS(TEXT(window_type_name(profile)), NUMBER(window_span(profile).start_ns)));
-}
-
 static int64_t try_to_write(struct store_writer *writer, const struct store_window *window)
 {
 	int err = connect_writer(writer);
 	if (!err)
 		err = space_trim_log(&writer->database, writer->limits.bytes);
-	if (err || (window->is_imported && is_there(writer, window->profile)))
+	if (err)
 		return err;
 	struct open_block *block = block_for(writer, window);
 	int64_t size = append(writer, block, window);
@@ -248,8 +235,6 @@ int64_t store_write(struct store_writer *writer, const struct store_window *wind
 		size = try_to_write(writer, window);
 	if (size < 0)
 		return database_explain(&writer->database, (int)size, problem);
-	if (window->is_imported)
-		return size;
 	struct span span = window_span(window->profile);
 	age_clock_advance(&writer->clock, span.start_ns, span.end_ns,
 			  MIN(writer->limits.age_ns, HOUR));
@@ -323,19 +308,4 @@ int store_tidy(struct store_writer *writer, struct buffer *problem)
 	writer->needs_tidying = result > 0;
 	writer->tidied_ns = writer->clock.wall_ns;
 	return result < 0 ? database_explain(&writer->database, result, problem) : result;
-}
-
-int store_sync(struct store_writer *writer, struct buffer *problem)
-{
-	struct database *database = &writer->database;
-	int err = connect_writer(writer);
-	if (err)
-		return database_explain(database, err, problem);
-	/* Any commit that waits for the disk takes the earlier ones along, whatever readers do. */
-	database_run(database, "PRAGMA synchronous = FULL", NULL);
-	database_run(database, "BEGIN IMMEDIATE", NULL);
-	database_set(database, "user_version", HISTORY_VERSION);
-	err = database_finish(database, 0);
-	database_run(database, "PRAGMA synchronous = NORMAL", NULL);
-	return database_explain(database, err, problem);
 }

@@ -23,8 +23,6 @@ struct store_window {
 	const struct profile *profile;
 	/* Optional. These replace the samples' own labels; an empty value removes one. */
 	const struct label_list *labels;
-	/* It is from before the history began, and is left out if it is there already. */
-	bool is_imported;
 };
 
 /* Returns how many bytes the window took. */
@@ -32,6 +30,4 @@ int64_t store_write(struct store_writer *writer, const struct store_window *wind
 		    struct buffer *problem);
 /* Does one piece of removing and coarsening, if any is due. Returns 1 if there may be more. */
 int store_tidy(struct store_writer *writer, struct buffer *problem);
-/* Afterwards not even a power cut loses what was written. */
-int store_sync(struct store_writer *writer, struct buffer *problem);
 uint64_t store_disk_bytes(const struct store_writer *writer);

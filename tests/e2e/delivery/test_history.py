@@ -223,39 +223,3 @@ def test_a_newer_format_is_left_alone(make_agent):
     agent.start().wait_for_log(f"profiles are being lost: .*{message}")
     agent.stop()
     assert database_of(agent.data_dir).read_bytes() == before
-
-
-def write_old_files(folder, times):
-    """As wick kept them before it had a database: a file for each service and window."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, start in enumerate(times):
-        for service in ("api", "db", "web"):
-            name = f"{start:%Y%m%dT%H%M%S}.000Z-{service}.pb.gz"
-            samples = [(f"main;old{number % 7}", {"service_name": service, "old": "yes"}, 2)]
-            write_pprof(folder / name, start, samples)
-
-
-def test_files_of_earlier_versions_are_imported_once(make_agent, tmp_path):
-    agent = make_agent()
-    folder = agent.data_dir / "profiles"
-    first = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=2)
-    times = [first + timedelta(seconds=10 * number) for number in range(700)]
-    write_old_files(folder, times)
-    others = [folder / "20200101T000000.000Z-empty.pb.gz", folder / "mine.pb.gz"]
-    for path in others:
-        path.touch()
-    agent.launch()
-    wait_until(lambda: len(os.listdir(folder)) < 2000, "the import to begin")
-    agent.stop(signal.SIGKILL)
-    # As if it had been killed before it could remove these.
-    write_old_files(folder, times[:20])
-
-    agent.start().wait_for_log(r"moved \d+ files")
-    agent.stop()
-    assert sorted(folder.iterdir()) == others
-    path = tmp_path / "old.pb.gz"
-    until = (times[-1] + timedelta(seconds=10)).isoformat()
-    assert query(agent.data_dir, "--until", until, "-o", path).returncode == 0
-    profile = Profile.read(path)
-    assert profile.message.duration_nanos == 700 * 10**10
-    assert (profile.total, profile.where(service_name="db").under("old3").total) == (4200, 200)
