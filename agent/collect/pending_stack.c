@@ -98,12 +98,18 @@ static void note_claimed_region(struct hot_processes *hot, const struct placemen
 		hot_processes_note_miss(hot, pending->process, &claimed, 1);
 }
 
-static bool has_frame_in_new_file(const struct placement *placement)
+/* True only once for each, or the children that share a region could never be routine. */
+static bool take_new_files(const struct placement *placement)
 {
-	for (size_t i = 0; i < placement->nr_frames; i++)
-		if (placement->frames[i].region && placement->frames[i].region->brought_file)
-			return true;
-	return false;
+	bool has_any = false;
+	for (size_t i = 0; i < placement->nr_frames; i++) {
+		struct region *region = placement->frames[i].region;
+		if (region && region->brought_file) {
+			region->brought_file = false;
+			has_any = true;
+		}
+	}
+	return has_any;
 }
 
 /* Whether the sample did well to come while its process lived, or might have. */
@@ -111,10 +117,9 @@ static bool is_eventful(const struct resolver_parts *parts, const struct placeme
 			const struct pending *pending)
 {
 	const struct process *process = pending->process;
-	return placement->end != STACK_WHOLE ||
-	       (pending->miss && has_frame_in_new_file(placement)) || placement->vm ||
-	       vm_table_of(parts->vms, process) || has_anonymous_frame(placement) ||
-	       publishers_know_of(parts->publishers, process);
+	return (pending->miss && take_new_files(placement)) || placement->end != STACK_WHOLE ||
+	       placement->vm || vm_table_of(parts->vms, process) ||
+	       has_anonymous_frame(placement) || publishers_know_of(parts->publishers, process);
 }
 
 static int place_with_detours(const struct resolver_parts *parts, struct placement *placement,
