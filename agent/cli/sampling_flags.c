@@ -105,7 +105,7 @@ static int set_table_memory(const struct flag *flag, const char *text, void *fie
 }
 
 const struct flag sampling_flags[] = {
-	{ "frequency", 'F', "HZ", "samples a second on each CPU (default: record 99, agent 19)",
+	{ "frequency", 'F', "HZ", "samples a second on each CPU (default 99; agent 19)",
 	  flag_set_count, FIELD(frequency), 1, 50000 },
 	{ "profile", 0, "TYPE[,TYPE]...",
 	  "what to profile: cpu (the default), offcpu, wall, lock, syscall,\nfaults, heap; TYPE{SELECTOR} takes it only of those targets",
