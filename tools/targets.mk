@@ -7,7 +7,7 @@ include tools/lint.mk
 .PHONY: setup run
 
 setup:
-	$(QUIET)tools/packages install build
+	$(QUIET)tools/packages install build $(filter deb,$(MAKECMDGOALS))
 
 run: setup
 	$(QUIET)$(SUBMAKE) all
