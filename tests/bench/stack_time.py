@@ -28,8 +28,8 @@ class StackId(Profiler):
         return [[program, str(self.hertz), *map(str, busy)]]
 
     def stacks(self) -> Iterator[Stack]:
-        for depth in self.output.read_text().split():
-            yield Stack([None] * int(depth), [])
+        # The kernel keeps no counts. The deeper stacks are the workload's rare looks at the clock.
+        yield Stack([None] * min(map(int, self.output.read_text().split()), default=0), [])
 
 
 def check_depth(profiler: Profiler) -> None:
