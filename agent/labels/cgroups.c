@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 
-#define IDLE_TIME (10 * MINUTE)
+#define IDLE_TIME (2 * MINUTE)
+/* One that the kernel drops looks idle however busy it is. */
+#define IDLE_TIME_WHEN_DROPPED (10 * MINUTE)
 #define IDLE_TIME_WHEN_CROWDED (30 * SECOND)
 
 struct cgroups {
@@ -119,15 +121,21 @@ void cgroups_restore_all(struct cgroups *cgroups)
 		restore(cgroups, cgroup);
 }
 
+static uint64_t idle_time(const struct sampled_cgroup *cgroup, bool is_crowded)
+{
+	if (is_crowded)
+		return IDLE_TIME_WHEN_CROWDED;
+	return cgroup->dropped ? IDLE_TIME_WHEN_DROPPED : IDLE_TIME;
+}
+
 /* In two steps a drain apart, since the counts of the running round may still name it. */
 void cgroups_forget_idle(struct cgroups *cgroups)
 {
 	uint64_t now = clock_now_ns();
-	uint64_t idle_ns =
-		cgroups->by_id.len > MAX_CGROUPS / 2 ? IDLE_TIME_WHEN_CROWDED : IDLE_TIME;
+	bool is_crowded = cgroups->by_id.len > MAX_CGROUPS / 2;
 	struct sampled_cgroup *cgroup;
 	HASHMAP_EACH(cgroup, &cgroups->by_id) {
-		if (now - cgroup->seen_ns < idle_ns)
+		if (now - cgroup->seen_ns < idle_time(cgroup, is_crowded))
 			continue;
 		if (cgroup->forgotten) {
 			cgroup_free(hashmap_remove(&cgroups->by_id, &cgroup->id));
