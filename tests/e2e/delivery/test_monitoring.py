@@ -55,7 +55,9 @@ def test_every_delivery_flag_is_documented():
     usage = subprocess.check_output([WICK, "agent", "--help"], text=True)
     groups = re.findall(r"^(?:Labels|Delivery|Parca|Logging):\n(.*?)\n\n", usage, re.M | re.S)
     flags = re.findall(r"^ {6}(--[\w-]+)", "\n".join(groups).replace("--parca-", "--NAME-"), re.M)
-    manual = (DOCS / "backends.md").read_text() + (DOCS / "monitoring.md").read_text()
+    manual = "".join(
+        (DOCS / f"{name}.md").read_text() for name in ("backends", "history", "monitoring")
+    )
     assert len(groups) == 4 and [flag for flag in flags if f"`{flag}" not in manual] == []
 
 
