@@ -75,8 +75,9 @@ int push_load(int dir_fd, struct push_key key, struct push *ret)
 	int fd = openat(dir_fd, push_file_name(key).text,
 			O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct header found = { 0 };
-	if (fd < 0 || read(fd, &found, sizeof(found)) < 0)
-		return -errno;
+	ssize_t len = fd < 0 ? -1 : read(fd, &found, sizeof(found));
+	if (len != sizeof(found))
+		return len < 0 ? -errno : -EBADMSG;
 	CLEANUP(push_drop) struct push push = { key };
 	int err = file_read_fd(fd, MAX_FILE, &push.message);
 	if (err)
