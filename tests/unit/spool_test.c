@@ -233,6 +233,20 @@ TEST(waits_in_memory_while_the_disk_takes_nothing)
 	replay(&rig, 9, "", "fdc");
 }
 
+TEST(a_file_that_ends_in_its_header_is_damaged)
+{
+	CLEANUP(fd_drop) int dir = open(check_scratch_dir(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(push_drop) struct push push = { .service = "api" };
+	buffer_append(&push.message, "", 0);
+	assert_int_equal(push_save(dir, &push), 0);
+	CLEANUP(fd_drop) int fd = openat(dir, push_file_name(push.key).text, O_WRONLY | O_CLOEXEC);
+	for (off_t size = (off_t)push_file_size(&push); size--;) {
+		CLEANUP(push_drop) struct push loaded = { 0 };
+		assert_int_equal(ftruncate(fd, size), 0);
+		assert_int_equal(push_load(dir, push.key, &loaded), -EBADMSG);
+	}
+}
+
 TEST(reads_version_1)
 {
 	CLEANUP(fd_drop) int dir = open(check_scratch_dir(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
