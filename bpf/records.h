@@ -171,8 +171,9 @@ struct type_tally {
 /* Running totals, in cache lines of its own for each CPU. Pairs go by the parity of the round. */
 struct cpu_tally {
 	__u64 ticks;
-	__u64 busy_ns; /* Spent on samples. */
-	__u64 keys[2]; /* Entries made in the table of counts. */
+	__u64 idle_stack_bottom, idle_stack_top; /* Here, so that an idle tick reads one line. */
+	__u64 busy_ns;				 /* Spent on samples. */
+	__u64 keys[2];				 /* Entries made in the table of counts. */
 	struct type_tally types[NR_PROFILE_TYPES];
 } __attribute__((aligned(64)));
 
