@@ -214,7 +214,7 @@ static void end_round(struct collector *collector, struct window *next)
 
 	process_table_forget(collector->parts.processes, ended_ns,
 			     ended_ns - MIN(ended_ns, collector->patience_ns));
-	cgroups_forget_idle(collector->cgroups);
+	cgroups_forget_idle(collector->cgroups, ended_ns);
 	thread_timer_drain(&collector->thread_timer);
 	collector->round_start_ns = ended_ns;
 }

@@ -129,13 +129,12 @@ static uint64_t idle_time(const struct sampled_cgroup *cgroup, bool is_crowded)
 }
 
 /* In two steps a drain apart, since the counts of the running round may still name it. */
-void cgroups_forget_idle(struct cgroups *cgroups)
+void cgroups_forget_idle(struct cgroups *cgroups, uint64_t now)
 {
-	uint64_t now = clock_now_ns();
 	bool is_crowded = cgroups->by_id.len > MAX_CGROUPS / 2;
 	struct sampled_cgroup *cgroup;
 	HASHMAP_EACH(cgroup, &cgroups->by_id) {
-		if (now - cgroup->seen_ns < idle_time(cgroup, is_crowded))
+		if (now < cgroup->seen_ns + idle_time(cgroup, is_crowded))
 			continue;
 		if (cgroup->forgotten) {
 			cgroup_free(hashmap_remove(&cgroups->by_id, &cgroup->id));

@@ -38,4 +38,4 @@ void cgroups_drop(struct cgroups *cgroups, struct sampled_cgroup *cgroup);
 void cgroups_restore_all(struct cgroups *cgroups);
 
 /* Call after each drain. */
-void cgroups_forget_idle(struct cgroups *cgroups);
+void cgroups_forget_idle(struct cgroups *cgroups, uint64_t now);
