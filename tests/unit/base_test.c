@@ -188,6 +188,25 @@ TEST(gzip_gives_back_inputs_of_every_size)
 	}
 }
 
+TEST(gzip_joins_the_pieces_that_it_was_offered)
+{
+	for (size_t len = KIB; len <= 4 * MIB; len *= 4) {
+		CLEANUP(buffer_drop) struct buffer text = { 0 }, offered = { 0 };
+		CLEANUP(buffer_drop) struct buffer packed = { 0 }, plain = { 0 };
+		struct gzip_writer *writer = gzip_writer_new(&packed);
+		for (int64_t number = 0; text.len < len; number++) {
+			buffer_append_number(&text, number * number);
+			buffer_append_number(&offered, number * number);
+			gzip_writer_offer(writer, &offered);
+		}
+		assert_int_equal(offered.len < text.len, len >= MIB);
+		gzip_writer_finish(writer, offered.data, offered.len);
+		assert_int_equal(gzip_expand(packed.data, packed.len, 5 * MIB, &plain), 0);
+		assert_int_equal(plain.len, text.len);
+		assert_memory_equal(plain.data, text.data, text.len);
+	}
+}
+
 TEST(gzip_tells_cut_damaged_and_oversized_apart)
 {
 	static const char zeros[300000];
