@@ -73,7 +73,7 @@ static int set_debuginfod(const struct flag *flag, const char *text, void *field
 
 const struct flag naming_flags[] = {
 	{ "cache-dir", 0, "DIR|off",
-	  "Keep the indexes of binaries here (/var/cache/wick or ~/.cache/wick;\nagent: DATA_DIR/cache).",
+	  "Keep the indexes of binaries here ($CACHE_DIRECTORY, else\n/var/cache/wick or ~/.cache/wick; agent: DATA_DIR/cache).",
 	  set_cache_dir, FIELD(cache_dir) },
 	{ "cache-size", 0, "SIZE", "The most that this folder may hold (512MiB).", flag_set_size,
 	  FIELD(cache_bytes), MIB, 1024 * GIB },
