@@ -145,6 +145,7 @@ export class HistoryPage {
     }
     const parts = [this.overview, this.series, this.profile];
     element("main").ariaBusy = String(parts.some(({ isLoading }) => isLoading));
+    element("by").ariaBusy = String(this.labels.isLoading);
   }
 
   /**

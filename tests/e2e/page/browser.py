@@ -71,10 +71,9 @@ class Browser:
         return self.settle()
 
     def settle(self):
-        wait_until(
-            lambda: self.run("return document.querySelector('main').ariaBusy") == "false",
-            "the page to load",
-        )
+        is_settled = """return document.querySelector("main").ariaBusy === "false" &&
+            !document.querySelector("[aria-busy=true]")"""
+        wait_until(lambda: self.run(is_settled), "the page to load")
         return self
 
     def problems(self):
