@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
@@ -13,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 WICK = os.environ.get("WICK", str(ROOT / "build" / "wick"))
 WORKLOADS = ROOT / "tests" / "workloads"
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+# Holds the stacks of a burst, or deep ones, even if wick gets no CPU meanwhile.
+ROOMY = ["--buffer-size", "256MiB"]
 TIMEOUT = 180
 
 
@@ -67,6 +70,17 @@ def burn(pid, seconds):
     wait_until(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run for {seconds}s")
 
 
+def tell(process, line=""):
+    print(line, file=process.stdin, flush=True)
+
+
+def line_marked(path, mark):
+    """The number of the one line that ends in a comment with these words."""
+    lines = path.read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith((f"# {mark}", f"// {mark}")))
+    return number
+
+
 class Recording:
     """A `wick record` that has started sampling."""
 
@@ -74,6 +88,15 @@ class Recording:
         self.process, self.output, self.log = process, output, log
         self.pid, self.stolen_before = process.pid, stolen_seconds()
         wait_until(lambda: "sampling at" in log.read_text() or process.poll() is not None, "wick")
+
+    def wait_for_log(self, pattern):
+        def has_said_it():
+            is_running, log = self.process.poll() is None, self.log.read_text()
+            found = re.search(pattern, log)
+            assert found or is_running, log
+            return found
+
+        wait_until(has_said_it, f"a log line like {pattern}")
 
     def wait(self, status=0):
         """The profile, with wick's messages as `log` and the command's output as `stdout`."""

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, TIMEOUT, read_each, wait_until
+from harness import ROOT, TIMEOUT, read_each, tell, wait_until
 
 sys.path.append(str(ROOT / "tests" / "symbols"))
 import symbolizers as tools
@@ -121,7 +121,7 @@ class Session:
             )
 
     def ask(self, address):
-        print(hex(address), file=self.process.stdin, flush=True)
+        tell(self.process, hex(address))
         lines = []
         while (line := self.process.stdout.readline()) != "\n":
             assert line, self.log

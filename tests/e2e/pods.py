@@ -6,6 +6,7 @@ import subprocess
 import uuid
 
 from containers import in_cgroup, labelling_hierarchy, new_cgroup
+from harness import tell
 
 NODE = "node-1"
 
@@ -57,5 +58,5 @@ class Node:
         for name in (f"pod{pod['metadata']['uid']}", own_id):
             folder = self.stack.enter_context(new_cgroup(folder, name))
         command = shlex.join([*in_cgroup(folder), str(program), str(seconds)])
-        print(f"{command}; echo $?", file=self.shell.stdin, flush=True)
+        tell(self.shell, f"{command}; echo $?")
         assert self.shell.stdout.readline() == "0\n"

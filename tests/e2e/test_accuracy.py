@@ -18,6 +18,7 @@ JSON_LOOP = "import json\nprint(flush=True)\nwhile True: json.loads(json.dumps({
 @pytest.mark.parametrize("where", ["kernel", "user space"])
 def test_shares_chains_and_total_without_frame_pointers(build, record, where):
     flags = ["--table-memory", "0"] if where == "user space" else []
+    record("--", build("split.c"), 0.05)  # The kernel walks only what has been indexed.
     profile = record(*flags, "--", build("split.c"), 3)
 
     shares = [profile.share(lambda s, c=chain: tuple(s.chain("split")) == c) for chain in CHAINS]

@@ -9,7 +9,7 @@ import pytest
 from known_chains import C_SHAPES, CUT_ON_ARM64, MAIN, ONE, check_chain
 from walks import chains_of, check_whole, on_both_paths, record_on
 
-SECONDS = 0.2
+SECONDS = 0.5
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
@@ -76,7 +76,7 @@ def test_plt_and_lazy_binding(record, build, path, linker, layout):
 def test_samples_inside_plt_stubs(record, build, path, linker):
     program = build("frames.c", f"-fuse-ld={linker}", "-pie", "-Wl,-z,lazy", compiler="clang")
     # On some CPUs a stub gets under 1% of the samples.
-    profile = record_on(path, record, program, "calls_library", 10 * SECONDS)
+    profile = record_on(path, record, program, "calls_library", 4 * SECONDS)
     check_whole(profile)
     stubs = calls_of_library(profile).where(lambda s: re.search(r"@plt|^frames\+", s.user[-1]))
     check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=3)

@@ -48,7 +48,8 @@ def is_cut_by_a_signal(sample):
 @on_both_paths
 def test_chains_are_exact(record, program, path):
     binary, shapes = program
-    profile = record_on(path, record, binary, 0.2, *shapes)
+    # Allocating spends little of its time on the system stack, so it gets more turns.
+    profile = record_on(path, record, binary, 0.2, *shapes, *["allocate"] * 4)
     chains = chains_of(profile.where(lambda sample: not is_cut_by_a_signal(sample)))
     for name, shape in shapes.items():
         check_chain(chains, shape, at_least=1 if name == "allocate" else 10)

@@ -9,7 +9,7 @@ import pytest
 
 from amounts import amount, having, notes, stacks
 from containers import make_bundle
-from harness import WICK, WORKLOADS, run, wait_until
+from harness import WICK, WORKLOADS, run, tell, wait_until
 from pprof import Profile
 from stored_history import read_slices
 
@@ -46,7 +46,7 @@ class Server:
 
     def ask(self, word=""):
         """Returns whether its malloc has a breakpoint."""
-        print(word, file=self.process.stdin, flush=True)
+        tell(self.process, word)
         return self.process.stdout.readline() != self.plain_code
 
     def await_probes(self):
@@ -271,7 +271,7 @@ def test_an_allocator_with_no_symbols_beside_glibc_is_reported(start_record, spa
 def test_growth_that_no_allocator_explains_is_reported(start_record, spawn, program):
     process = spawn(program(), "mapped", 64, stdin=subprocess.PIPE)
     recording = start_record("--profile", "faults,heap", "-p", process.pid)
-    print(file=process.stdin, flush=True)
+    tell(process)
     statm = Path(f"/proc/{process.pid}/statm")
     pages = 64 * MIB // os.sysconf("SC_PAGE_SIZE")
     wait_until(lambda: int(statm.read_text().split()[1]) > pages, "it to grow")

@@ -11,13 +11,11 @@ from pathlib import Path
 import pytest
 
 from amounts import amount, having, notes, stacks
-from harness import OWN_PID_NAMESPACE, WICK, read_each, run, wait_until
+from harness import OWN_PID_NAMESPACE, ROOMY, WICK, read_each, run, wait_until
 from views import as_json, printed
 
 # Each CPU has a budget of samples, so a bound on them needs the work to stay on one.
 ON_ONE_CPU = ["taskset", "--cpu-list", max(os.sched_getaffinity(0))]
-# Holds every stack of a burst, even if wick gets no CPU meanwhile.
-ROOMY = ["--buffer-size", "256MiB"]
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
 
 

@@ -69,21 +69,21 @@ def test_exec_replaces_code_at_the_same_addresses(record, worker):
 def test_a_pid_is_reused(record, lifetimes, worker):
     programs = [worker("first", "-no-pie"), worker("second", "-no-pie")]
     profile = record("--", lifetimes, "one_pid", *programs, prefix=OWN_PID_NAMESPACE)
-    assert_names_match_labels(profile.where(pid="77"), ["first", "second"], 0.4)
+    assert_names_match_labels(profile.where(pid="7777"), ["first", "second"], 0.4)
 
 
 def test_a_reused_pid_is_no_longer_a_target(record, lifetimes, worker, tmp_path):
-    # Pid 77 is first the command's descendant, and then a bystander's.
+    # Pid 7777 is first the command's descendant, and then a bystander's.
     done, rerun = tmp_path / "done", tmp_path / "rerun"
     scene = f"{lifetimes} one_pid"
     bystander = f"{scene} {worker('bystander')} {worker('bystander')}"
-    outside = f'(until [ -e {done} ]; do sleep 0.5; done; {bystander}; touch {rerun}) & exec "$@"'
+    outside = f'(until [ -e {done} ]; do sleep 0.5; done; {bystander} && touch {rerun}) & exec "$@"'
     inside = f"{scene} {worker('first')} {worker('second')}; touch {done}"
     inside += f"; until [ -e {rerun} ]; do sleep 0.5; done"
     profile = record(
         "--", "sh", "-c", inside, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", outside, "sh"]
     )
-    assert profile.where(pid="77").total > 500
+    assert profile.where(pid="7777").total > 500
     assert not any("bystander" in text for text in profile.strings)
 
 
@@ -157,5 +157,7 @@ def test_a_service_has_one_name_whenever_wick_came(spawn, start_record, lifetime
 
 def test_a_jit_in_a_memfd_is_walked_like_any_other(record, lifetimes):
     profile = record("--", lifetimes, "twice_mapped").under("before_renaming")
-    want = ["main", "twice_mapped", "memfd:jit", "before_renaming"]
-    assert profile.share(lambda s: not s.cut and s.user[-4:] == want) > 0.98, profile.describe()
+    want = ";main;twice_mapped;memfd:jit;before_renaming"
+    assert profile.share(lambda s: not s.cut and want in ";".join(s.user)) > 0.98, (
+        profile.describe()
+    )

@@ -6,10 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import burn, cpu_seconds, wait_until
-
-# Holds the copies of these deep stacks, even if wick gets no CPU meanwhile.
-ROOMY = ["--buffer-size", "256MiB"]
+from harness import ROOMY, burn, cpu_seconds, tell, wait_until
 
 
 def recursion(depth):
@@ -18,6 +15,7 @@ def recursion(depth):
 
 @pytest.mark.parametrize("depth, flags", [(400, []), (990, ["--max-depth", 1000])])
 def test_deep_recursion_is_exact(build, record, depth, flags):
+    record("--", build("descend.c"), 1, 0.05)  # The kernel walks only what has been indexed.
     profile = record(*flags, *ROOMY, "--", build("descend.c"), depth, 1)
     want = ["_start", "main", *recursion(depth)]
     at_bottom = profile.under("bottom")
@@ -51,14 +49,15 @@ def stall(recording, pid, seconds):
 
 
 def test_under_overload_every_sample_is_delivered_or_counted_as_lost(
-    build, spawn, start_record, worker
+    build, spawn, record, start_record, worker
 ):
+    record("--", worker("later"), 0.05)  # So small a ring does not outlast its indexing.
     script = (
         f"read go; {build('wander.c')} 30 & echo $!; read go; kill $!; exec {worker('later')} 1"
     )
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     recording = start_record("--pid", shell.pid, "--count-entries", 256, "--buffer-size", "256KiB")
-    print(file=shell.stdin, flush=True)
+    tell(shell)
     wanderer = int(shell.stdout.readline())
     burn(wanderer, 0.5)
     stall(recording, wanderer, 1.5)
@@ -83,7 +82,7 @@ def test_a_full_ring_costs_stacks_but_no_cpu_time(build, spawn, start_record):
     recording = start_record("--pid", process.pid, "--table-memory", 0, "--buffer-size", "1MiB")
     before = cpu_seconds(process.pid)
     stall(recording, process.pid, 0.7)
-    burn(process.pid, 0.7)
+    burn(process.pid, 2)
     used = cpu_seconds(process.pid) - before
     profile = recording.stop()
 
@@ -113,7 +112,7 @@ def test_lost_mapping_records_are_made_up_for(build, spawn, start_record, worker
     process = spawn(*command, stdin=subprocess.PIPE)
     recording = start_record("--pid", process.pid)
     os.kill(recording.pid, signal.SIGSTOP)
-    print(file=process.stdin, flush=True)
+    tell(process)
     wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe").endswith("later"), "the exec")
     os.kill(recording.pid, signal.SIGCONT)
     burn(process.pid, 1)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import hanging_filesystem as fuse
-from harness import WICK, run, wait_until
+from harness import WICK, run, tell, wait_until
 from naming import (
     Answer,
     Session,
@@ -407,7 +407,7 @@ def test_lines_of_one_file_that_are_read_at_once_are_all_kept(spawn, tmp_path, l
     cache, main = ["--cache-dir", tmp_path / "cache"], tools.symbol_table(layers)["main"][0]
     Answer(slow, [0], *cache)
     session = Session(spawn, tmp_path, slow, *cache)
-    print(hex(hidden[0]), file=session.process.stdin, flush=True)
+    tell(session.process, hex(hidden[0]))
     child = catch_indexer(session.process)
     Answer(slow, [main], *cache)
     os.kill(int(child.name), signal.SIGCONT)
@@ -421,12 +421,13 @@ def test_a_pause_is_not_taken_for_a_filesystem_that_hangs(spawn, tmp_path, layer
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = spawn("unshare", "--mount", sys.executable, fuse.__file__, folder, layers, **pipes)
     assert server.stdout.readline() == "mounted\n"
-    print(fuse.READ, file=server.stdin, flush=True)
+    tell(server, fuse.READ)
     assert server.stdout.readline() == "hanging\n"
     session = Session(spawn, tmp_path, folder / "program", "--task", server.pid)
     threads = Path(f"/proc/{session.process.pid}/task")
     wait_until(lambda: len(list(threads.iterdir())) > 1, "the read")
-    for number, seconds in ((0, 0.2), (signal.SIGSTOP, 5), (signal.SIGCONT, 0.3)):
+    time.sleep(0.2)
+    for number, seconds in ((signal.SIGSTOP, 5), (signal.SIGCONT, 0.3)):
         os.kill(session.process.pid, number)
         time.sleep(seconds)
     server.kill()

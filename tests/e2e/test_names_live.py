@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import hanging_filesystem as fuse
-from harness import WICK, burn, run, wait_until
+from harness import WICK, burn, run, tell, wait_until
 from naming import build_id, catch_indexer, copy, sh, tools
 from pprof import Profile, Samples
 from stored_history import read_slices
@@ -114,10 +114,6 @@ def kept(tmp_path, *flags):
 
 def delivered(tmp_path, function):
     return kept(tmp_path).under(function).under("burn")
-
-
-def tell(shell, line):
-    print(line, file=shell.stdin, flush=True)
 
 
 def test_a_finished_workloads_filesystem_can_be_unmounted(spawn, old, tmp_path):
@@ -238,7 +234,7 @@ def test_bpf_programs_loaded_before_and_after_start(spawn, build, start_record):
     assert profile.log.count("read the kernel's symbols") == 1
 
 
-def test_hidden_kernel_addresses_cost_only_kernel_names(record, old):
+def test_hidden_kernel_addresses_cost_only_kernel_names(record):
     profile = record(
         "--",
         "dd",

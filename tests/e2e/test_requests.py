@@ -112,7 +112,7 @@ def test_contexts_and_keys_that_come_late(record, build):
 
 
 def test_samples_that_are_labelled_at_once_wait_for_their_keys(record, server):
-    profile = record(*ROUTE, "--table-memory", 0, "--", server, 1, "late")
+    profile = record(*ROUTE, "--table-memory", 0, "--", server, 4, "late")
     assert with_ids(profile).total > 100
     assert all(sample.labels["service_name"] == "checkout" for sample in with_ids(profile))
     assert all("http_route" in sample.labels for sample in with_ids(profile))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from containers import cgroup_mounts, in_cgroup, labelling_hierarchy, make_bundle, new_cgroup
-from harness import OWN_PID_NAMESPACE, burn
+from harness import OWN_PID_NAMESPACE, burn, tell
 
 
 def services(profile):
@@ -20,7 +20,7 @@ def test_a_pid_includes_old_new_and_orphaned_descendants(spawn, start_record, wo
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     old = int(shell.stdout.readline())
     recording = start_record("--pid", shell.pid)
-    print(file=shell.stdin, flush=True)
+    tell(shell)
     for pid in (int(shell.stdout.readline()), old, bystander.pid):
         burn(pid, 0.2)
     profile = recording.stop()

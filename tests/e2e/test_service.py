@@ -46,6 +46,8 @@ def folder():
 
 @pytest.fixture
 def start_agent(spawn, folder):
+    agents = []
+
     def start(target, *flags, prefix=(), **variables):
         log = folder / "log"
         command = [*prefix, folder / "wick", "agent", "--pid", target.pid, "--interval", "200ms"]
@@ -53,11 +55,16 @@ def start_agent(spawn, folder):
         with log.open("w") as stderr:
             environment = {**os.environ, **variables}
             agent = spawn(*command, "--listen", "off", *flags, stderr=stderr, env=environment)
+        agents.append(agent)
         agent.log = log.read_text
         wait_until(lambda: "samples in" in agent.log() or agent.poll() is not None, "a window")
         return agent
 
-    return start
+    yield start
+    # They write to the folder, which goes before `spawn` ends them.
+    for agent in agents:
+        agent.kill()
+        agent.wait()
 
 
 @pytest.fixture

@@ -147,7 +147,7 @@ def test_a_pipe_gets_plain_tables_until_its_reader_leaves(spawn, worker):
 def test_old_samples_leave_the_span(spawn, worker):
     target = spawn(worker("alpha"), 100)
     text = run(
-        WICK, "top", *QUICK, "-p", target.pid, "-d", "2s", "--span", "400ms", "--by", "service"
+        WICK, "top", *QUICK, "-p", target.pid, "-d", "4s", "--span", "400ms", "--by", "service"
     ).stdout
     assert re.search(r"100\.00% .* alpha\n", text)
     spans = [

@@ -322,17 +322,21 @@ def test_record_closes_with_shares_and_suggests_wall(record, waits):
     truth = measured(profile.stdout)
     running, runnable, blocked, threads = shares_of(profile.log, "waits")
     if threads == 1:  # Under load the main thread's start can be a fiftieth of the other's time.
-        assert runnable == pytest.approx(100 * truth["first_spin"] / truth["first_spinner"], abs=15)
-        assert blocked < 15
+        # The kernel counts what a hypervisor steals as neither running nor runnable.
+        margin = 15 + 100 * profile.stolen / truth["first_spinner"]
+        waited = 100 * truth["first_spin"] / truth["first_spinner"]
+        assert runnable == pytest.approx(waited, abs=margin)
+        assert blocked < margin
     assert running + runnable + blocked == pytest.approx(100, abs=0.2)
     assert "--profile wall" not in profile.log
 
     script = "import time\nwhile time.process_time() < 0.1: pass\ntime.sleep(0.7)"
+    run(PYTHON, "-c", "pass")  # Or the time to read it from the disk would count as blocked.
     profile = record("--", PYTHON, "-c", script)
     running, _, blocked, threads = shares_of(profile.log, "python3")
     length = profile.message.duration_nanos / 1e9
     assert (running, threads) == (pytest.approx(10 / length, rel=0.4), 1)
-    assert blocked == pytest.approx(70 / length, rel=0.3)
+    assert blocked == pytest.approx(70 / length, abs=(21 + 100 * profile.stolen) / length)
     assert (
         "python3 waited more than it ran; to see where, record with --profile wall" in profile.log
     )

@@ -26,7 +26,7 @@ def command(request, build, tmp_path):
     # perf walks no Go program that has no C in it.
     options = {"cwd": WORKLOADS / "go_frames", "env": {**os.environ, "CGO_ENABLED": "1"}}
     run("go", "build", "-buildvcs=false", "-o", program, check=True, **options)
-    return lambda seconds: [program, seconds / 3, "compute", "allocate", "chat"]
+    return lambda seconds: [program, 0.2, *["compute", "allocate", "chat"] * round(seconds / 0.6)]
 
 
 def perf_whole_share(command, folder):

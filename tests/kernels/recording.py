@@ -10,6 +10,12 @@ from qemu import Guest
 
 # An emulated CPU is some twenty times slower, so a higher rate would leave it little else to do.
 RECORD = "wick record -F 199 -o /tmp/last.folded -o /tmp/last.pb.gz"
+# For a wick that logs at the debug level to /tmp/messages.
+AWAIT_RUNTIME = """
+    until grep -Eq 'reading the [a-z]+ frames|native frames' /tmp/messages || ! kill -0 $wick; do
+        sleep 0.5
+    done
+"""
 
 
 @dataclass
@@ -90,6 +96,25 @@ def while_recording(arguments: str, work: str, prefix: str = "") -> str:
         cat /tmp/messages >&2
         test -z "$failed"
     """
+
+
+def record_runtime(guest: Guest, command: str, seconds: int = 2) -> Stacks:
+    """Of a workload that says when it is warm, until it has run that long after wick has read it."""
+    work = f"""
+        {AWAIT_RUNTIME}
+        ticks() {{ cut -d' ' -f14 /proc/$target/stat; }}
+        goal=$(($(ticks) + {100 * seconds}))
+        while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
+        kill $wick
+    """
+    script = f"""
+        : >/tmp/said
+        {command} >/tmp/said & target=$!
+        until grep -Eq 'ready|warm' /tmp/said; do kill -0 $target; sleep 0.5; done
+        {while_recording("--log-level debug --pid $target", work)}
+        kill -9 $target
+    """
+    return record_with(guest, script).stacks
 
 
 def record(guest: Guest, arguments: str) -> Recording:

@@ -8,7 +8,7 @@ import pytest
 
 from debian import Archive, cached
 from images import CHECKOUT, make_links_relative
-from recording import record_with, while_recording
+from recording import record_runtime
 
 SUITES = {"11": "bullseye", "17": "bookworm", "21": "trixie", "25": "trixie"}
 MAIN = r";JavaMain;.*\[stub: call_stub\];"
@@ -45,27 +45,8 @@ def java(request, guest):
     return f"{program} -Xmx64m -XX:+UseSerialGC -cp /exchange/classes -DwarmUpMs=2000"
 
 
-def record_java(guest, command, seconds=2):
-    """Records until the JVM has run for that long after wick has read it."""
-    work = f"""
-        until grep -q 'java frames\\|native frames' /tmp/messages; do sleep 0.5; done
-        ticks() {{ cut -d' ' -f14 /proc/$java/stat; }}
-        goal=$(($(ticks) + {100 * seconds}))
-        while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
-        kill $wick
-    """
-    script = f"""
-        : >/tmp/said
-        {command} >/tmp/said & java=$!
-        until grep -q ready /tmp/said; do kill -0 $java; sleep 0.5; done
-        {while_recording("--log-level debug --pid $java", work)}
-        kill -9 $java
-    """
-    return record_with(guest, script).stacks
-
-
 def test_a_compiled_chain_is_whole_with_its_inlined_middle(guest, java):
-    stacks = record_java(guest, f"{java} shop.Chains")
+    stacks = record_runtime(guest, f"{java} shop.Chains")
     stacks.expect(MAIN + CHAIN, 100)
     stacks.matching(r"shop\.Work\.leaf").without(r"\[truncated").expect_all(MAIN + CHAIN)
     stacks.without("table not ready").expect_whole(0.97)
@@ -73,7 +54,7 @@ def test_a_compiled_chain_is_whole_with_its_inlined_middle(guest, java):
 
 @pytest.mark.parametrize("flags", ["-Xint", SHORT_CALLS], ids=["interpreted", "compiled"])
 def test_frames_that_are_being_built_or_removed_have_their_callers(guest, java, flags):
-    stacks = record_java(guest, f"{java} {flags} shop.Edges").without("table not ready")
+    stacks = record_runtime(guest, f"{java} {flags} shop.Edges").without("table not ready")
     calls = stacks.matching(r"Figure\.sides").without(r"\[truncated")
     calls.expect(r"\.corners", 10)
     calls.expect_all(MAIN + r"shop\.Edges\.main;shop\.Edges\.dispatch;shop\.Edges\$Figure\.sides")

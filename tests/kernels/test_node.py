@@ -2,30 +2,13 @@
 
 import pytest
 
-from recording import record_with, while_recording
+from recording import record_runtime
 
 SCRIPTS = "tests/workloads/node"
 
 
-def record_node(guest, arguments, seconds=2):
-    """Records until Node.js has run for that long after wick has read it."""
-    work = f"""
-        until grep -q 'javascript frames\\|native frames' /tmp/messages || ! kill -0 $wick; do
-            sleep 0.5
-        done
-        ticks() {{ cut -d' ' -f14 /proc/$node/stat; }}
-        goal=$(($(ticks) + {100 * seconds}))
-        while [ "$(ticks)" -lt $goal ]; do sleep 0.2; done
-        kill $wick
-    """
-    script = f"""
-        : >/tmp/said
-        node {arguments} >/tmp/said & node=$!
-        until grep -q warm /tmp/said; do kill -0 $node; sleep 0.5; done
-        {while_recording("--log-level debug --pid $node", work)}
-        kill -9 $node
-    """
-    return record_with(guest, script).stacks.without("table not ready")
+def record_node(guest, arguments):
+    return record_runtime(guest, f"node {arguments}").without("table not ready")
 
 
 def test_an_optimised_chain_is_whole_with_its_inlined_middle(guest):

@@ -3,7 +3,7 @@
 import pytest
 
 from machines import ARM64
-from recording import RECORD, record_with
+from recording import AWAIT_RUNTIME, RECORD, record_with
 
 SCRIPTS = "tests/workloads/ruby"
 
@@ -14,7 +14,7 @@ def record_ruby(guest, arguments):
         rm -f /tmp/start; : >/tmp/messages
         START_FILE=/tmp/start {RECORD} --log-level debug -- ruby --disable-gems {arguments} \\
             2>/tmp/messages & wick=$!
-        until grep -q 'ruby frames\\|native frames' /tmp/messages || ! kill -0 $wick; do sleep 1; done
+        {AWAIT_RUNTIME}
         touch /tmp/start
         wait $wick
     """

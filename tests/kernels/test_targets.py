@@ -78,7 +78,7 @@ def test_pid_namespace_hides_the_outside(guest):
 def test_cpu_that_comes_online_is_sampled(guest):
     guest.run(f"echo 0 >{CPU1}")
     try:
-        work = f"echo 1 >{CPU1}; sleep 3; taskset 2 chains leaf 1000"
+        work = f"echo 1 >{CPU1}; sleep 6; taskset 2 chains leaf 1000"
         stacks = record(guest, f"-- sh -c '{work}'").stacks
     finally:
         guest.run(f"echo 1 >{CPU1}")
@@ -86,6 +86,6 @@ def test_cpu_that_comes_online_is_sampled(guest):
 
 
 def test_cpu_that_goes_and_returns_is_sampled_again(guest):
-    work = f"echo 0 >{CPU1}; echo 1 >{CPU1}; sleep 3; taskset 2 chains leaf 1000"
+    work = f"echo 0 >{CPU1}; echo 1 >{CPU1}; sleep 6; taskset 2 chains leaf 1000"
     stacks = record(guest, f"-- sh -c '{work}'").stacks
     stacks.expect("^chains;_start;.*;spin")

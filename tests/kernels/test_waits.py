@@ -64,7 +64,8 @@ def test_a_cpu_quota_is_told_from_a_busy_cpu(guest, waits):
         echo 20000 100000 >/sys/fs/cgroup/limited/cpu.max
     """
     # Only once it runs: under emulation its start would use up the quota of several seconds.
-    enter = "waits spin 7 & sleep 1.5; echo $! >/sys/fs/cgroup/limited/cgroup.procs; wait"
+    enter = "waits spin 7 & until grep -qs first_spinner /proc/$!/task/*/comm; do sleep 0.2; done"
+    enter += "; echo $! >/sys/fs/cgroup/limited/cgroup.procs; wait"
     try:
         stacks, truth = record_waits(guest, f"-- sh -c '{enter}'", limit)
     finally:

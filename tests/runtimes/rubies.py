@@ -42,13 +42,6 @@ def names(sample: Any) -> list[str]:
     return [frame.name for frame in ruby_frames(sample)]
 
 
-def line_marked(script: str, word: str) -> int:
-    """The number of the line that ends in a comment with that word."""
-    lines = (SCRIPTS / script).read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {word}"))
-    return number
-
-
 def write_chain(path: Path) -> list[tuple[str, int]]:
     """A script of 100 methods that call each other, through C after the 50th; and their lines."""
     lines = [f'require "{SCRIPTS}/burn"', "require ARGV.fetch(1)", "class Chain"]

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from harness import OWN_PID_NAMESPACE, WICK, WORKLOADS, burn, run, wait_until
+from harness import OWN_PID_NAMESPACE, WICK, WORKLOADS, burn, line_marked, run, tell
 
 SOURCES = WORKLOADS / "java"
 MODULE = "[runtime: java]"
@@ -17,18 +17,12 @@ CALL_STUB = "[stub: call_stub]"
 LEAF = "shop.Work.leaf"
 CHAIN = [f"shop.Chains{name}" for name in (".main", ".chain", ".outer", ".middle", "$Shelf.inner")]
 TIERS = {"default": [], "c1": ["-XX:TieredStopAtLevel=1"], "interpreter": ["-Xint"]}
-# Compiling in the foreground makes the warm-up a matter of calls, not of the machine's load.
+# Compiling in the foreground keeps a slow compiler thread from outlasting the warm-up.
 STEADY = ["-Xbatch"]
 
 
 def methods(sample):
     return [name for name in sample.chain(MODULE) if not name.startswith("[stub: ")]
-
-
-def line_of(file, comment):
-    lines = (SOURCES / "shop" / file).read_text().splitlines()
-    (number,) = (at + 1 for at, line in enumerate(lines) if line.endswith(f"// {comment}"))
-    return number
 
 
 def expect(samples, is_right, share=0.97):
@@ -49,7 +43,7 @@ def classes(java, tmp_path_factory):
 @pytest.fixture
 def warm(spawn):
     def start(*command, seconds=0.3):
-        process = spawn(*command, stdout=subprocess.PIPE)
+        process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert process.stdout.readline() == "ready\n"
         burn(process.pid, seconds)
         return process
@@ -57,15 +51,23 @@ def warm(spawn):
     return start
 
 
+def await_rounds(process, count):
+    """Of a workload that answers each line of input after its next round."""
+    for _ in range(count):
+        tell(process)
+        assert process.stdout.readline() == "round\n"
+
+
 @pytest.fixture
 def watch(start_record):
     """Records a process, whose samples from before wick has read it count too."""
 
-    def until_it_has_run(process, *flags, seconds=0.5, **options):
+    def until_it_has_run(process, *flags, seconds=0.5, rounds=0, **options):
         recording = start_record("--log-level", "debug", "--pid", process.pid, *flags, **options)
-        said = re.compile("java frames|only native frames")
-        wait_until(lambda: said.search(recording.log.read_text()), "the JVM to be read")
+        recording.wait_for_log("java frames|only native frames")
         burn(process.pid, seconds)
+        if rounds:
+            await_rounds(process, rounds)
         profile = recording.stop()
         process.kill()
         return profile
@@ -97,7 +99,7 @@ def is_the_chain(sample):
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_chain_has_its_methods_files_and_lines_whether_or_not_it_is_inlined(scene, tier):
     calls = ("chain", "outer", "middle", "inner", "leaf")
-    lines = [line_of("Chains.java", f"calls {name}") for name in calls]
+    lines = [line_marked(SOURCES / "shop/Chains.java", f"calls {name}") for name in calls]
     source = (SOURCES / "shop/Work.java").read_text()
     first_line = source[: source.index("long leaf(")].count("\n") + 1
 
@@ -149,6 +151,8 @@ CALLERS = {
 }
 EDGE_FLAGS = {
     **TIERS,
+    # Only the checksum's stub is called, and it would be lost among the slow calls.
+    "interpreter": ["-Xint", "-Dchecksums=1000"],
     "not-inlined": ["-XX:-Inline"],
     "mixed": ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,*.sides"],
 }
@@ -191,7 +195,7 @@ def test_frames_that_await_deoptimization_keep_what_was_inlined(scene):
 
 @pytest.mark.parametrize("tier", ["default", "interpreter"])
 def test_a_class_never_gets_the_name_of_one_that_had_its_address(scene, tier):
-    profile = scene(*TIERS[tier], "-XX:+UseSerialGC", "shop.Churn", seconds=1.2)
+    profile = scene(*TIERS[tier], "-XX:+UseSerialGC", "shop.Churn", seconds=1, rounds=20)
     seen = set()
     for sample in profile:
         number = sample.labels["thread"].removeprefix("guest-")
@@ -206,7 +210,7 @@ def test_a_class_never_gets_the_name_of_one_that_had_its_address(scene, tier):
 
 
 def test_a_jvm_is_read_from_its_start_and_named_after_its_end(java, classes, record):
-    command = [java, "-cp", classes, "-DlifeMs=1500", "shop.Chains"]
+    command = [java, "-cp", classes, "-DlifeMs=4000", "shop.Chains"]
     profile = record("--", *OWN_PID_NAMESPACE, *command)
     expect(profile.under(LEAF), is_the_chain)
     compiling = profile.where(lambda sample: sample.user and "Compiler" in sample.labels["thread"])
@@ -218,14 +222,18 @@ def test_other_profile_types_have_java_frames(java, classes, warm, start_record)
     process = warm(java, "-cp", classes, "shop.Threads", "platform")
     wanted = {"wall": "hibernate", "offcpu": "nap", "faults": "touch", "heap": "touch"}
     wanted["syscall"] = "contend"
-    for kind, method in wanted.items():
+
+    def has_whole_stack(kind, seconds):
         recording = start_record("--log-level", "debug", "--profile", kind, "--pid", process.pid)
-        wait_until(lambda log=recording.log: "java frames" in log.read_text(), f"the JVM in {kind}")
-        burn(process.pid, 0.05)
-        profile = recording.stop()
-        found = profile.under(f"shop.Threads.{method}")
-        assert any(not s.cut and "java.lang.Thread.run" in s.user for s in found), kind
-        assert any("shop.Threads$$Lambda.run" in sample.user for sample in found), kind
+        recording.wait_for_log("java frames")
+        burn(process.pid, seconds)
+        found = recording.stop().under(f"shop.Threads.{wanted[kind]}")
+        callers = {"java.lang.Thread.run", "shop.Threads$$Lambda.run"}
+        return any(not sample.cut and callers <= set(sample.user) for sample in found)
+
+    for kind in wanted:
+        # The log does not say when a type's probes are set, or its first sweep is done.
+        assert has_whole_stack(kind, 0.05) or has_whole_stack(kind, 0.5), kind
 
 
 def test_virtual_threads_say_when_their_callers_are_on_the_heap(java, scene):

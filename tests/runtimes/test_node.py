@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, burn, cpu_seconds, wait_until
+from harness import WORKLOADS, burn, cpu_seconds, line_marked, tell
 from pprof import Samples
 
 from .nodes import MODULE, UNKNOWN, compile_command, shares_by_node, shares_by_wick
 
 SCRIPTS = WORKLOADS / "node"
 CHAIN = ["burn", "work", "outer", "middle", "leaf"]
+indexed = set()
 
 
 def script_frames(sample):
@@ -23,25 +24,20 @@ def script_names(sample):
     return [frame.name for frame in script_frames(sample)]
 
 
-def line_of(script, remark):
-    lines = (SCRIPTS / script).read_text().splitlines()
-    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {remark}"))
-    return number
-
-
 @pytest.fixture
-def profile_of(spawn, start_record):
+def profile_of(spawn, start_record, record):
     """Profiles a workload once it says that it is warm."""
 
     def take(node, *command, flags=(), seconds=0.6, **options):
+        have_indexed(node, record)
         process = spawn(node, *command, stdout=subprocess.PIPE, **options)
         assert process.stdout.readline() == "warm\n"
         burn(process.pid, seconds / 3)
         recording = start_record("--log-level", "debug", "-p", process.pid, *flags)
         before = cpu_seconds(process.pid)
-        wait_until(lambda: "javascript frames" in recording.log.read_text(), "V8 to be read")
+        recording.wait_for_log("javascript frames")
         # Samples from before that may lack names, so they must be few however late it came.
-        burn(process.pid, max(seconds, min(15 * (cpu_seconds(process.pid) - before), 2)))
+        burn(process.pid, max(seconds, min(15 * (cpu_seconds(process.pid) - before), 20)))
         profile = recording.stop()
         process.kill()
         return profile
@@ -50,7 +46,10 @@ def profile_of(spawn, start_record):
 
 
 def have_indexed(node, record):
-    record("--", node, "-e", "for (let i = 0; i < 1e8; i++);")
+    """So that no test depends on how long that takes."""
+    if node.name not in indexed:
+        record("--", node, "-e", "for (let i = 0; i < 1e8; i++);")
+    indexed.add(node.name)
 
 
 def main_thread(profile):
@@ -87,10 +86,10 @@ def test_a_known_chain(node, profile_of, tier):
         outer, middle, leaf = script_frames(sample)[-3:]
         return (
             {outer.file, middle.file, leaf.file} == {str(SCRIPTS / "chain.js")}
-            and outer.line == line_of("chain.js", "outer's call")
-            and middle.line == line_of("chain.js", "middle's call")
+            and outer.line == line_marked(SCRIPTS / "chain.js", "outer's call")
+            and middle.line == line_marked(SCRIPTS / "chain.js", "middle's call")
             # Maglev may keep no lines but those of calls.
-            and (leaf.line == line_of("chain.js", "leaf's loop") or "maglev" in tier)
+            and (leaf.line == line_marked(SCRIPTS / "chain.js", "leaf's loop") or "maglev" in tier)
         )
 
     assert right.share(has_places) > 0.9
@@ -131,7 +130,7 @@ def test_time_in_an_inlined_function(node, profile_of):
 
 def test_a_function_with_no_name_is_known_by_its_place(node, profile_of):
     profile = profile_of(node, SCRIPTS / "kinds.mjs", "Infinity", "anonymous", seconds=0.3)
-    name = f"(anonymous kinds.mjs:{line_of('kinds.mjs', 'the anonymous function')})"
+    name = f"(anonymous kinds.mjs:{line_marked(SCRIPTS / 'kinds.mjs', 'the anonymous function')})"
     found = profile.under(name)
     assert found.total > 0.8 * main_thread(profile).total, profile.describe()
     files = {frame.file for sample in found for frame in sample.frames if frame.name == name}
@@ -160,9 +159,10 @@ def test_each_worker_has_its_own_heap_and_built_in_code(node, profile_of):
 
 def test_a_worker_never_gets_the_names_of_one_that_has_ended(node, spawn, start_record, record):
     have_indexed(node, record)
-    process = spawn(node, SCRIPTS / "pool.js", stdout=subprocess.PIPE)
+    process = spawn(node, SCRIPTS / "pool.js", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     process.stdout.readline()
     recording = start_record("-p", process.pid)
+    tell(process)
     for _ in range(12):
         process.stdout.readline()
     profile = recording.stop()
@@ -184,7 +184,8 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, r
     process.stdout.readline()
     recording = start_record("-p", process.pid)
     process.stdin.close()
-    burn(process.pid, 2)
+    for _ in range(20):
+        assert process.stdout.readline() == "round\n"
     profile = recording.stop()
     checked, wrong = Samples(), Samples()
     for sample in profile:
@@ -212,8 +213,13 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, r
 )
 def test_other_profile_types(node, profile_of, profile_type, kind):
     command = [SCRIPTS / "kinds.mjs", "Infinity", kind]
-    profile = profile_of(node, *command, flags=["--profile", profile_type], seconds=0.3)
-    assert any(f";burn;run;{kind}" in ";".join(sample.user) for sample in profile)
+
+    def has_stack(seconds):
+        profile = profile_of(node, *command, flags=["--profile", profile_type], seconds=seconds)
+        return any(f";burn;run;{kind}" in ";".join(sample.user) for sample in profile)
+
+    # The log does not say when a type's probes are set, or its first sweep is done.
+    assert has_stack(0.3) or has_stack(2)
 
 
 def test_the_typescript_compiler_agrees_with_nodes_own_profiler(node, record, tmp_path):

@@ -12,7 +12,7 @@ import urllib.request
 import pytest
 
 from containers import cgroup_tree, make_bundle
-from harness import WICK, WORKLOADS, run, wait_until
+from harness import WICK, WORKLOADS, line_marked, run, tell, wait_until
 
 CHAIN = WORKLOADS / "python" / "chain.py"
 SCENES = WORKLOADS / "python" / "scenes.py"
@@ -47,9 +47,21 @@ def indexed(tmp_path_factory):
 
 
 @pytest.fixture
-def scene(record, indexed, python):
+def record_scene(start_record):
+    """Holds back the command's input until wick has noticed the interpreter."""
+
+    def record(*arguments):
+        recording = start_record("--log-level", "debug", *arguments, stdin=subprocess.PIPE)
+        recording.wait_for_log("reading the python frames")
+        return recording.wait()
+
+    return record
+
+
+@pytest.fixture
+def scene(record_scene, indexed, python):
     def play(name, seconds=0.6, flags=()):
-        profile = record(*flags, "--", *indexed(python), SCENES, name, seconds)
+        profile = record_scene(*flags, "--", *indexed(python), SCENES, name, seconds)
         samples = profile.where(lambda sample: sample.user, comm="measured")
         assert samples.total > 100, profile.log
         return samples
@@ -65,8 +77,10 @@ def lasting_scene(start_record, spawn, indexed):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         command = [*indexed(SYSTEM_PYTHON), SCENES, name, seconds]
         gate = spawn("sh", "-c", 'read _; exec "$@"', "sh", *command, **pipes)
-        recording = start_record("--pid", gate.pid, *flags, **options)
-        print(file=gate.stdin, flush=True)
+        recording = start_record("--log-level", "debug", "--pid", gate.pid, *flags, **options)
+        tell(gate)
+        recording.wait_for_log("reading the python frames")
+        tell(gate)
         assert gate.stdout.readline() == "done\n"
         return recording
 
@@ -97,8 +111,8 @@ def assert_chain_is_exact(profile):
 
 
 @pytest.mark.parametrize("flags", [(), ("--table-memory", "0")], ids=["in-kernel", "late"])
-def test_chain_is_exact(record, indexed, python, tmp_path, flags):
-    profile = record(*flags, "--", *indexed(python), CHAIN, tmp_path / "levels.py", 1)
+def test_chain_is_exact(record_scene, indexed, python, tmp_path, flags):
+    profile = record_scene(*flags, "--", *indexed(python), CHAIN, tmp_path / "levels.py", 1)
     samples = assert_chain_is_exact(profile)
     # The distribution's interpreter has no names for its static functions.
     if not python.is_system:
@@ -108,7 +122,7 @@ def test_chain_is_exact(record, indexed, python, tmp_path, flags):
 
 def test_c_time_is_under_its_line_also_without_the_gil(scene):
     samples = scene("threads", 1)
-    line = 1 + [each.endswith("# compressing") for each in SCENES.read_text().split("\n")].index(1)
+    line = line_marked(SCENES, "compressing")
     deflating = samples.under("deflate")
     assert deflating.total > 200
 
@@ -133,7 +147,7 @@ def test_generators_and_tasks(scene):
 
 
 def test_forked_workers_have_frames_from_their_first_sample(scene):
-    samples = scene("forks")
+    samples = scene("forks", 1.6)
     parent = samples.where(lambda sample: "wait4" in ";".join(sample.user) or "fork" in sample.user)
     children = samples.where(lambda sample: "forked_work" in names(sample))
     assert len({sample.labels["pid"] for sample in children}) == 40
@@ -175,7 +189,7 @@ def test_reused_code_never_takes_its_successors_line(scene):
 
 
 def test_a_window_may_have_more_names_than_the_cache(lasting_scene):
-    recording = lasting_scene("crowd", 1, "--buffer-size", "2MiB", frequency=299)
+    recording = lasting_scene("crowd", 2, "--buffer-size", "2MiB", frequency=299)
     frames = [
         frame
         for sample in recording.stop().where(comm="measured")
@@ -232,10 +246,10 @@ def test_runtimes_can_be_switched_off(record):
     assert profile.under("_PyEval_EvalFrameDefault").total > 50
 
 
-def test_libpython_in_a_stripped_program(record, build, indexed, tmp_path):
+def test_libpython_in_a_stripped_program(record_scene, build, indexed, tmp_path):
     library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
     program = build("python/embedding.c", library, "-s", name="accounting")
-    assert_chain_is_exact(record("--", *indexed(program), CHAIN, tmp_path / "levels.py", 0.7))
+    assert_chain_is_exact(record_scene("--", *indexed(program), CHAIN, tmp_path / "levels.py", 0.7))
 
 
 def test_a_thread_that_has_left_python_has_no_python_frames(record, build, indexed):
@@ -247,7 +261,7 @@ def test_a_thread_that_has_left_python_has_no_python_frames(record, build, index
     assert after.share(lambda sample: names(sample) or sample.cut) < 0.01, after.describe()
 
 
-def test_renamed_in_a_container(record, indexed, tmp_path):
+def test_renamed_in_a_container(record_scene, indexed, tmp_path):
     copy = shutil.copy(SYSTEM_PYTHON, tmp_path / "billing")
     indexed(copy)
     with cgroup_tree() as tree:
@@ -260,7 +274,7 @@ def test_renamed_in_a_container(record, indexed, tmp_path):
             {"destination": library, "source": library, "options": ["bind", "ro"]}
         )
         (tmp_path / "config.json").write_text(json.dumps(spec))
-        assert_chain_is_exact(record("--", *command))
+        assert_chain_is_exact(record_scene("--", *command))
 
 
 APPLICATION = """
@@ -312,6 +326,7 @@ def test_uwsgi_workers(start_record, spawn, tmp_path):
 )
 def test_unknown_build_keeps_native_frames_and_gets_one_notice(record, build, version, notice):
     program = build("python/impostor.c", f"-DVERSION={version}", "-rdynamic")
+    record("--", program)  # Its index is then ready before the processes below have ended.
     profile = record("--", "sh", "-c", f"{program} & {program}; wait; {program}")
     assert profile.log.count(notice) == 1, profile.log
     samples = profile.under("PyEval_EvalCode")

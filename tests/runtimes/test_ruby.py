@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, run, wait_until
+from harness import ROOT, line_marked, run, wait_until
 
-from .rubies import SCRIPTS, is_ruby, line_marked, measure, names, ruby_frames, write_chain
+from .rubies import SCRIPTS, is_ruby, measure, names, ruby_frames, write_chain
 
 SPIN = "Object#spin"
 on_both_paths = pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def check_chain(profile_of, folder, extension, *command, flags=()):
 @on_both_paths
 def test_a_chain_through_c_is_exact(ruby, profile_of, tmp_path, extension, flags):
     exact = check_chain(profile_of, tmp_path, extension, ruby, flags=flags)
-    place = (str(SCRIPTS / "burn.rb"), line_marked("burn.rb", "spin"))
+    place = (str(SCRIPTS / "burn.rb"), line_marked(SCRIPTS / "burn.rb", "spin"))
     assert exact.share(lambda s: (ruby_frames(s)[-1].file, ruby_frames(s)[-1].line) == place) > 0.99
 
 
@@ -68,7 +68,7 @@ def test_a_chain_is_exact_under_yjit(ruby, profile_of, tmp_path, extension, flag
     exact = check_chain(profile_of, tmp_path, extension, ruby, *yjit_flags(ruby), flags=flags)
     # Compiled code does not say which line it is on, and no line is better than an old one.
     lines = {ruby_frames(sample)[-1].line for sample in exact}
-    assert 0 in lines and lines <= {0, line_marked("burn.rb", "spin")}
+    assert 0 in lines and lines <= {0, line_marked(SCRIPTS / "burn.rb", "spin")}
 
 
 def test_a_stripped_and_renamed_interpreter(ruby, profile_of, tmp_path, extension):
@@ -124,7 +124,7 @@ def test_every_kind_of_frame_has_its_name_and_line(ruby, profile_of):
         for frame, (_, mark) in zip(frames, wanted[tuple(frame.name for frame in frames)]):
             if mark:
                 assert frame.file == str(SCRIPTS / "kinds.rb")
-                assert frame.line == line_marked("kinds.rb", mark), frame
+                assert frame.line == line_marked(SCRIPTS / "kinds.rb", mark), frame
     evaluated = {ruby_frames(sample)[-2] for sample in samples.under("Kernel#eval")}
     assert {(frame.file, frame.line) for frame in evaluated} == {("template.erb", 42)}
 
@@ -157,7 +157,7 @@ def test_each_thread_has_its_own_frames_with_or_without_the_gvl(ruby, profile_of
         first = next(n for n, frame in enumerate(sample.frames) if "libz.so" in frame.module)
         return (caller.name, caller.line, method.name) == (
             "block in Object#compressing_thread",
-            line_marked("concurrent.rb", "deflate"),
+            line_marked(SCRIPTS / "concurrent.rb", "deflate"),
             "Zlib::Deflate.deflate",
         ) and sample.frames.index(method) < first
 
@@ -196,7 +196,7 @@ def test_workers_too_brief_to_be_read_have_their_own_names(ruby, profile_of):
 
 @pytest.mark.parametrize("collection", ["free", "compact"])
 def test_code_that_is_freed_or_moved_never_lends_its_name(ruby, profile_of, collection):
-    samples = profile_of(ruby, "--disable-gems", SCRIPTS / "churn.rb", 0.8, collection).under(SPIN)
+    samples = profile_of(ruby, "--disable-gems", SCRIPTS / "churn.rb", 0, collection).under(SPIN)
     numbers = set()
     for sample in samples:
         frames = ruby_frames(sample)
@@ -206,7 +206,7 @@ def test_code_that_is_freed_or_moved_never_lends_its_name(ruby, profile_of, coll
         assert made.name in (f"work_{number}", "block in <main>")
         assert caller == f"Object#caller_{int(number) % 7}"
         numbers.add(number)
-    assert len(numbers) > 7
+    assert len(numbers) > 14
 
 
 def test_recursion_past_the_limit_is_marked(ruby, profile_of):

@@ -75,12 +75,12 @@ static OWN_FRAME int plugins(char **arguments)
 	return 0;
 }
 
-/* one_pid FIRST SECOND: runs each in turn, always as pid 77 of this namespace. */
+/* one_pid FIRST SECOND: runs each in turn, always as pid 7777 of this namespace. */
 static int one_pid(char **arguments)
 {
 	int failed = 0;
 	for (int i = 0; i < 80 && !failed; i++) {
-		pid_t wanted = 77;
+		pid_t wanted = 7777;
 		struct clone_args how = { .exit_signal = SIGCHLD,
 					  .set_tid = (size_t)&wanted,
 					  .set_tid_size = 1 };

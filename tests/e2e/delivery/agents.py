@@ -95,6 +95,16 @@ class Agent:
     def wait_for_windows(self, count):
         self.wait_for_metric(self.metric("wick_windows_total") + count, "wick_windows_total")
 
+    def pause_workload(self, process):
+        """Returns once the windows that have its samples are delivered, which may be held a while."""
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
+        before = len(self.log)
+        wait_until(
+            lambda: self.log[before:].count("no samples in") >= 2,
+            "windows with no samples",
+        )
+
     def wait_for_empty_spool(self, timeout=60):
         wait_until(lambda: not self.spooled(), "the spool to empty", timeout)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import burn, cpu_seconds, read_each, wait_until
+from harness import burn, cpu_seconds, read_each, stolen_seconds, tell, wait_until
 from naming import copy
 
 MIB = 1 << 20
@@ -41,17 +41,13 @@ def shell(spawn):
     return spawn("sh", stdin=subprocess.PIPE)
 
 
-def tell(shell, command):
-    print(command, file=shell.stdin, flush=True)
-
-
 def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     """No half of the rate may keep step with the scheduler's tick, as 250 Hz would."""
     (config := tmp_path / "wick.yaml").write_text("cpu_budget: 0.001%")
     busy.send_signal(signal.SIGSTOP)
     flags = ["-F", 1864, "--interval", "200ms", "--config", config, "--pyroscope", fake.url]
     agent = make_agent(*flags).start()
-    before = cpu_seconds(busy.pid)
+    before, stolen_before = cpu_seconds(busy.pid), stolen_seconds()
     busy.send_signal(signal.SIGCONT)
     agent.wait_for_log("to keep to --cpu-budget, new lines .* the rate is 233 Hz instead of 1864")
     assert agent.metric("wick_sampling_frequency_hertz") <= 233
@@ -64,7 +60,7 @@ def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     busy.send_signal(signal.SIGSTOP)
     used = cpu_seconds(busy.pid) - before
     assert 0 < agent.metric("wick_bpf_cpu_seconds_total") < used
-    suppressed = agent.metric("wick_suppressed_ticks_total") / 1864
+    unsure = agent.metric("wick_suppressed_ticks_total") / 1864 + stolen_seconds() - stolen_before
     agent.stop()
 
     # The server has checked that every value is a whole number of its profile's periods.
@@ -73,7 +69,7 @@ def test_a_lower_rate_keeps_totals_right(make_agent, fake, busy, tmp_path):
     rates = [rate_of(profile) for profile in profiles]
     assert min(rates) <= 466 and rates[-1] == 1864
     seconds = sum(profile.stacks.total() / rate for profile, rate in zip(profiles, rates))
-    assert seconds == pytest.approx(used, abs=0.1 * used + 10 / min(rates) + suppressed)
+    assert seconds == pytest.approx(used, abs=0.1 * used + 10 / min(rates) + unsure)
     for profile, rate in zip(profiles, rates):
         noted = f"the rate is {rate:.4g} Hz instead of 1864" in " ".join(profile.comments)
         assert noted == (rate < 1864), profile.comments

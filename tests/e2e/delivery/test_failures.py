@@ -19,8 +19,7 @@ from .test_backends import flags_for
 
 def wait_until_all_is_spooled(agent, busy):
     """Stops the workload, so that a kill finds no window under way."""
-    busy.send_signal(signal.SIGSTOP)
-    agent.wait_for_windows(3)
+    agent.pause_workload(busy)
 
     def is_settled():
         spooled = sum(int(path.stem.split("-")[2]) for path in agent.spooled())

@@ -4,7 +4,6 @@ import fcntl
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
 from datetime import datetime
@@ -19,8 +18,7 @@ DOCS = ROOT / "docs"
 def test_metrics_are_well_formed_documented_and_add_up(make_agent, fake, busy):
     agent = make_agent("--pyroscope", fake.url, "--history").start()
     wait_until(lambda: len(fake.profiles) >= 3, "profiles")
-    busy.send_signal(signal.SIGSTOP)
-    agent.wait_for_windows(3)
+    agent.pause_workload(busy)
     taken = agent.metric("wick_samples_total")
     for backend in ("pyroscope", "history"):
         agent.wait_for_metric(

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import WICK, WORKLOADS, burn, cpu_seconds, run, wait_until
+from harness import WICK, WORKLOADS, burn, cpu_seconds, run, stolen_seconds, wait_until
 from pprof import Profile
 from served_requests import KINDS, check_no_foreign_ids, trace_id
 
@@ -85,12 +85,11 @@ def test_a_flood_of_ids_keeps_its_time_and_can_be_queried(make_agent, start_serv
     agent = make_agent("-F", "1999", "--interval", "500ms", targets=[server])
     server.send_signal(signal.SIGSTOP)
     agent.start()
-    before = cpu_seconds(server.pid)
+    before, stolen_before = cpu_seconds(server.pid), stolen_seconds()
     server.send_signal(signal.SIGCONT)
     burn(server.pid, 1.5)
-    server.send_signal(signal.SIGSTOP)
-    agent.wait_for_windows(2)
-    used = cpu_seconds(server.pid) - before
+    agent.pause_workload(server)
+    used, stolen = cpu_seconds(server.pid) - before, stolen_seconds() - stolen_before
 
     def query(*flags):
         output = tmp_path / "query.pb.gz"
@@ -101,6 +100,7 @@ def test_a_flood_of_ids_keeps_its_time_and_can_be_queried(make_agent, start_serv
     wait_until(lambda: sum(w.stacks.total() for w in agent.kept()) == agent.logged_samples(), "all")
     everything = query()
     everything.suppressed = agent.metric("wick_suppressed_ticks_total") / 1999
+    everything.stolen = stolen
     everything.expect_seconds(used, rel=0.1)
     check_no_foreign_ids(everything)
     traces = sorted({sample.labels.get("trace_id", "") for sample in everything})

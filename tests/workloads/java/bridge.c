@@ -3,7 +3,7 @@
 
 static __attribute__((noinline)) jlong work_in_c(jlong x)
 {
-	for (volatile int i = 0; i < 8000; i++)
+	for (volatile int i = 0; i < 40000; i++)
 		x = (jlong)((unsigned long)x * 31 + 7);
 	return x;
 }

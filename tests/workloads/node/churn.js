@@ -40,4 +40,5 @@ burn(function work() {
   recompiled(callees[n % PHASES], 0 | phase(recompiled, callees[n % PHASES]));
   %OptimizeFunctionOnNextCall(recompiled);
   for (let i = 0; i < 3; i++) phase(recompiled, callees[n % PHASES]);
+  require('fs').writeSync(1, 'round\n');
 });

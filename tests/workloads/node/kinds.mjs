@@ -57,7 +57,6 @@ const kinds = {
   addon() { (made ??= createRequire(import.meta.url)(process.argv[4]))(function callback() { spin(); }); },
   wait() { for (let i = 0; i < 10; i++) spin(); Atomics.wait(made ??= new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5); },
   touch() { Buffer.allocUnsafeSlow(64 << 20).fill(1); },
-  call() { for (let i = 0; i < 100; i++) process.cpuUsage(); },
   worker: spin,
 };
 

@@ -13,4 +13,7 @@ function start(n) {
   new Worker(source(n), { eval: true }).on('exit', () => start(n + 1));
 }
 
+console.log('warm');
+// The lines are counted from when the profiler is sampling.
+require('fs').readSync(0, Buffer.alloc(1));
 start(1000);

@@ -4,6 +4,7 @@ It writes the frames' source to the file that it is given, and prints the stack 
 """
 
 import json
+import select
 import sys
 import time
 
@@ -25,7 +26,7 @@ def source():
         "    def burn(self, seconds):",
         "        for name, end in (('starting', 0.3), ('measured', seconds), ('ending', 0)):",
         "            end += note(sys._getframe(), name)",
-        "            while time.process_time() < end:",
+        "            while time.process_time() < end or not has_input():",
         "                for _ in range(20000): pass",
     ]
     return "\n".join(lines) + "\n"
@@ -42,9 +43,14 @@ def note(frame, name):
     return time.process_time()
 
 
+def has_input():
+    """It comes once wick has noticed the interpreter."""
+    return select.select([0], [], [], 0)[0]
+
+
 path, seconds = sys.argv[1], float(sys.argv[2])
 with open(path, "w") as file:
     file.write(source())
-names = {"note": note, "time": time}
+names = {"note": note, "has_input": has_input, "time": time}
 exec(compile(source(), path, "exec"), names)
 names["level_1"](seconds)

@@ -9,6 +9,7 @@ import marshal
 import mmap
 import os
 import random
+import select
 import struct
 import sys
 import threading
@@ -249,8 +250,10 @@ def rename(name):
         file.write(name)
 
 
-# Samples count from when the name changes, by which time wick has noticed the interpreter.
+# Samples count from when the name changes. Input comes once wick has noticed the interpreter.
 spin(0.3)
+while not select.select([0], [], [], 0)[0]:
+    spin(0.01)
 rename("measured")
 globals()[sys.argv[1]](float(sys.argv[2]))
 rename("ending")

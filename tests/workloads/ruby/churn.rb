@@ -5,9 +5,7 @@ require_relative "burn"
 
 7.times { |m| eval "def caller_#{m} = yield" }
 
-number = 0
-repeat do
-  number += 1
+1.upto(24) do |number|
   # Always of one length, so that each allocation is the size of the one before.
   name = format("%05d", number)
   source = "Class.new { def work_#{name} = spin }.new"

@@ -4,7 +4,8 @@ import java.nio.charset.StandardCharsets;
 
 /**
  * Runs one short-lived class after another, all of one shape, so that each takes the addresses of
- * an earlier one. The thread is named after the class that it runs.
+ * an earlier one. The thread is named after the class that it runs. Each line of input is answered
+ * after the next class.
  */
 public class Churn extends ClassLoader {
     static void runCopy(String original, String number) throws Exception {
@@ -22,6 +23,9 @@ public class Churn extends ClassLoader {
             for (int i = 0; Work.goesOn(); i++) {
                 runCopy(new String(bytes, StandardCharsets.ISO_8859_1), String.format("%05d", i));
                 System.gc();
+                if (System.in.available() > 0 && System.in.read() == '\n') {
+                    System.out.println("round");
+                }
             }
         } catch (Exception failure) {
             throw new IllegalStateException(failure);

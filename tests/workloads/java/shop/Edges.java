@@ -38,6 +38,7 @@ public class Edges {
     }
 
     static final Shape[] SHAPES = {new Line(), new Triangle(), new Square()};
+    static final int CHECKSUMS = Integer.getInteger("checksums", 20);
     static final byte[] BYTES = new byte[4096];
     static Object[] objects = new Object[256];
 
@@ -57,7 +58,7 @@ public class Edges {
 
     static void checksum() {
         CRC32 crc = new CRC32();
-        for (int i = 0; i < 20; i++) {
+        for (int i = 0; i < CHECKSUMS; i++) {
             crc.update(BYTES, 0, BYTES.length - i);
         }
         sink = crc.getValue();
