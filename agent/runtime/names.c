@@ -3,9 +3,7 @@
 #include "runtime/runtime.h"
 
 #define MIN_GENERATION_SIZE (2 * MIB)
-#define MAX_PIECES_OF_CODE (64 * KIB)
 #define MAX_NAME_BYTES 1024
-#define PIECE_OVERHEAD 96 /* Of the table and the allocator, for each code object. */
 
 struct cached_line {
 	uint32_t name, file, line, start_line;
@@ -29,30 +27,20 @@ static void name_generation_drop(struct name_generation *generation)
 	vec_free(&generation->lines_of_key);
 }
 
-static void piece_generation_drop(struct piece_generation *generation)
-{
-	struct buffer *pieces;
-	HASHMAP_EACH(pieces, &generation->by_code) {
-		buffer_drop(pieces);
-		free(pieces);
-	}
-	hashmap_drop(&generation->by_code);
-}
-
 void name_cache_drop(struct name_cache *cache)
 {
 	for (size_t i = 0; i < 2; i++) {
 		name_generation_drop(&cache->names[i]);
-		piece_generation_drop(&cache->pieces[i]);
+		piece_store_drop(&cache->pieces[i]);
 	}
 }
 
 void name_cache_evict(struct name_cache *cache)
 {
 	name_generation_drop(&cache->names[1]);
-	piece_generation_drop(&cache->pieces[1]);
+	piece_store_drop(&cache->pieces[1]);
 	cache->names[1] = (struct name_generation){ 0 };
-	cache->pieces[1] = (struct piece_generation){ 0 };
+	cache->pieces[1] = (struct piece_store){ 0 };
 }
 
 static uint32_t add_string(struct name_generation *generation, const char *text)
@@ -138,46 +126,23 @@ int name_cache_get(struct name_cache *cache, struct name_key key,
 	return count;
 }
 
-static struct name_key code_key(uint64_t scope, uint64_t code, uint32_t detail)
-{
-	return (struct name_key){ scope, { code, detail } };
-}
-
 void name_cache_add_piece(struct name_cache *cache, uint64_t scope,
 			  const struct piece_record *piece)
 {
-	struct piece_generation *young = &cache->pieces[0];
-	if (piece->tag == 0 && young->size > generation_size(cache) / 2) {
-		piece_generation_drop(&cache->pieces[1]);
+	struct piece_store *young = &cache->pieces[0];
+	if (piece->tag == 0 && piece_store_memory(young) > generation_size(cache) / 2) {
+		piece_store_drop(&cache->pieces[1]);
 		cache->pieces[1] = *young;
-		*young = (struct piece_generation){ 0 };
+		*young = (struct piece_store){ 0 };
 	}
-	young->by_code.key_size = sizeof(struct name_key);
-	struct name_key key = code_key(scope, piece->code, piece->detail);
-	struct buffer *pieces = hashmap_get(&young->by_code, &key);
-	if (!pieces && piece->tag == 0) {
-		pieces = NEW(struct buffer);
-		hashmap_put(&young->by_code, &key, pieces);
-		young->size += PIECE_OVERHEAD;
-	}
-	if (!pieces || (piece->tag && pieces->len > MAX_PIECES_OF_CODE))
-		return;
-	young->size -= pieces->len;
-	if (piece->tag == 0)
-		pieces->len = 0;
-	buffer_append(pieces, piece, sizeof(*piece) + piece->size);
-	buffer_append(pieces, &(uint64_t){ 0 }, -piece->size % 8U);
-	buffer_shrink(pieces);
-	young->size += pieces->len;
+	piece_store_add(young, scope, piece);
 }
 
 struct cursor name_cache_pieces(const struct name_cache *cache, struct name_key key)
 {
-	key = code_key(key.scope, key.frame.code, key.frame.detail);
-	for (size_t i = 0; i < 2; i++) {
-		const struct buffer *pieces = hashmap_get(&cache->pieces[i].by_code, &key);
-		if (pieces)
-			return cursor_over(pieces->data, pieces->len);
-	}
-	return cursor_over(NULL, 0);
+	struct cursor pieces = cursor_over(NULL, 0);
+	for (size_t i = 0; i < 2 && !pieces.len; i++)
+		pieces = piece_store_find(&cache->pieces[i], key.scope, key.frame.code,
+					  key.frame.detail);
+	return pieces;
 }

@@ -1,10 +1,9 @@
 /* The names of runtimes' frames, and the pieces of memory to make them from. Both are bounded. */
 #pragma once
 #include "base/cursor.h"
-#include "base/hashmap.h"
 #include "base/intern.h"
 #include "binary/library.h"
-#include "bpf/records.h"
+#include "runtime/pieces.h"
 
 /* A frame, and the runtime within which it has its meaning: a serial, or 0 for every process. */
 struct name_key {
@@ -17,15 +16,10 @@ struct name_generation {
 	VEC(uint32_t) lines_of_key;
 };
 
-struct piece_generation {
-	struct hashmap by_code;
-	size_t size;
-};
-
 /* Of each pair the first is being filled; when it is full the second goes. All zeros is empty. */
 struct name_cache {
 	struct name_generation names[2];
-	struct piece_generation pieces[2];
+	struct piece_store pieces[2];
 	size_t ring_size; /* It grows with the ring, which is sized for the host's rate of stacks.
 			   */
 };
