@@ -55,7 +55,7 @@ static void forget_values(struct request_labeler *labeler, uint64_t now)
 	struct value_cap *cap;
 	HASHMAP_EACH(cap, &labeler->values) {
 		series_cap_expire(&cap->values, now);
-		if (cap->values.seen.len) {
+		if (cap->values.seen_ns.len) {
 			hashmap_put(&kept, &cap->key, cap);
 		} else {
 			series_cap_drop(&cap->values);
@@ -95,8 +95,7 @@ static void note_values(struct request_labeler *labeler, const char *service,
 		struct value_cap *cap = hashmap_get(&labeler->values, &key);
 		if (!cap) {
 			cap = NEW(struct value_cap);
-			*cap = (struct value_cap){ key,
-						   { max_values(labeler), HASHMAP_OF(uint64_t) } };
+			*cap = (struct value_cap){ key, { max_values(labeler) } };
 			hashmap_put(&labeler->values, &key, cap);
 		}
 		series_cap_admit(&cap->values, hash_texts(label->value, ""), now);

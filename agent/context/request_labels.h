@@ -1,5 +1,6 @@
 /* Adds a request's labels to its thread's, within limits that hold whatever a process publishes. */
 #pragma once
+#include "base/hashmap.h"
 #include "context/options.h"
 #include "labels/policy.h"
 #include "labels/series_cap.h"
@@ -15,9 +16,8 @@ struct request_labeler {
 	uint64_t swept_ns;
 };
 
-#define REQUEST_LABELER(options)   \
-	((struct request_labeler){ \
-		options, { DEFAULT_MAX_SERIES, HASHMAP_OF(uint64_t) }, HASHMAP_OF(uint64_t) })
+#define REQUEST_LABELER(options) \
+	((struct request_labeler){ options, { DEFAULT_MAX_SERIES }, HASHMAP_OF(uint64_t) })
 
 /* Takes the limit on series from @policy, and warns if that hopes to choose by requests. */
 void request_labeler_follow(struct request_labeler *labeler, const struct label_policy *policy);

@@ -49,8 +49,7 @@ struct labeler *labeler_new(struct cgroups *cgroups, struct kernel_filter filter
 			    const struct type_choice *choice, bool takes_published_names)
 {
 	struct labeler *labeler = NEW(struct labeler);
-	*labeler = (struct labeler){ cgroups, filter, choice, takes_published_names,
-				     .cap = SERIES_CAP_NONE };
+	*labeler = (struct labeler){ cgroups, filter, choice, takes_published_names };
 	return labeler;
 }
 

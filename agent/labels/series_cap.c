@@ -11,10 +11,6 @@
 /* About how long a backend counts a series as active. */
 #define SERIES_LIFE HOUR
 
-struct seen_series {
-	uint64_t hash, seen_ns;
-};
-
 uint64_t series_hash(const struct label_list *labels)
 {
 	CLEANUP(buffer_drop) struct buffer text = { 0 };
@@ -27,14 +23,6 @@ uint64_t series_hash(const struct label_list *labels)
 	return hash_bytes(text.data, text.len);
 }
 
-static void sweep(struct series_cap *cap, uint64_t before_ns)
-{
-	const struct seen_series *series;
-	HASHMAP_EACH(series, &cap->seen)
-		if (series->seen_ns < before_ns)
-			free(hashmap_remove(&cap->seen, &series->hash));
-}
-
 static void move_to_overflow(struct label_list *labels)
 {
 	for (size_t i = labels->len; i--;)
@@ -43,15 +31,29 @@ static void move_to_overflow(struct label_list *labels)
 	label_list_set(labels, LABEL_SERVICE, OVERFLOW_SERVICE);
 }
 
+static void note(struct series_cap *cap, uint64_t hash, uint64_t seen_ns)
+{
+	uint32_t id = intern_add(&cap->hashes, &hash, sizeof(hash));
+	if (id == cap->seen_ns.len)
+		vec_push(&cap->seen_ns, 0);
+	cap->seen_ns.items[id] = seen_ns;
+}
+
 void series_cap_expire(struct series_cap *cap, uint64_t now)
 {
-	cap->swept_ns = now;
-	sweep(cap, now - MIN(now, SERIES_LIFE));
+	struct series_cap kept = { cap->limit, .swept_ns = now };
+	for (uint32_t id = 0; id < cap->seen_ns.len; id++)
+		if (cap->seen_ns.items[id] + SERIES_LIFE >= now)
+			note(&kept, *(const uint64_t *)intern_bytes(&cap->hashes, id),
+			     cap->seen_ns.items[id]);
+	series_cap_drop(cap);
+	*cap = kept;
 }
 
 bool series_cap_has_room(const struct series_cap *cap, uint64_t hash)
 {
-	return cap->seen.len < cap->limit || hashmap_get(&cap->seen, &hash);
+	return cap->seen_ns.len < cap->limit ||
+	       intern_find(&cap->hashes, &hash, sizeof(hash), &(uint32_t){ 0 });
 }
 
 bool series_cap_admit(struct series_cap *cap, uint64_t hash, uint64_t now)
@@ -60,12 +62,7 @@ bool series_cap_admit(struct series_cap *cap, uint64_t hash, uint64_t now)
 		series_cap_expire(cap, now);
 	if (!series_cap_has_room(cap, hash))
 		return false;
-	struct seen_series *series = hashmap_get(&cap->seen, &hash);
-	if (!series) {
-		series = NEW(struct seen_series);
-		hashmap_put(&cap->seen, &hash, series);
-	}
-	*series = (struct seen_series){ hash, now };
+	note(cap, hash, now);
 	return true;
 }
 
@@ -81,6 +78,6 @@ void series_cap_apply(struct series_cap *cap, struct label_list *labels, uint64_
 
 void series_cap_drop(struct series_cap *cap)
 {
-	sweep(cap, UINT64_MAX);
-	hashmap_drop(&cap->seen);
+	intern_drop(&cap->hashes);
+	vec_free(&cap->seen_ns);
 }

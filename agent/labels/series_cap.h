@@ -3,18 +3,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/hashmap.h"
+#include "base/intern.h"
 #include "labels/list.h"
 
 #define OVERFLOW_SERVICE "other"
 
+/* All zeros but the limit is an empty one. A block for each series would pin the heap's pages. */
 struct series_cap {
 	uint64_t limit;
-	struct hashmap seen; /* From a series' hash to when it last had a sample. */
+	struct intern hashes;
+	VEC(uint64_t) seen_ns; /* When each last had a sample. */
 	uint64_t swept_ns;
 };
-
-#define SERIES_CAP_NONE ((struct series_cap){ .seen = HASHMAP_OF(uint64_t) })
 
 /* Leaves out the per-process labels. */
 uint64_t series_hash(const struct label_list *labels);
