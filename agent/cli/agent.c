@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/give_back.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/units.h"
@@ -22,6 +23,9 @@
 #include "status/routes.h"
 #include "status/status.h"
 #include "view/nameless.h"
+
+/* Caches that grow and are dropped would otherwise leave holes of megabytes in the heap. */
+#define LARGE_BLOCK (256 * KIB)
 
 struct agent {
 	struct status status;
@@ -175,6 +179,7 @@ static int sample_until_stopped(struct loop *loop, struct agent_settings *settin
 	if (collector_start(loop, options, &collector) || governor_start(governor, collector))
 		return EXIT_FAILURE;
 	privileges_seal();
+	give_back_large_blocks(LARGE_BLOCK);
 	status_note_start(&agent->status);
 	log_duty_cycles(settings);
 	log_start(settings, agent->status.exporter, listener);

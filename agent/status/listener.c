@@ -97,7 +97,6 @@ static int admit(struct request *request, struct reply *reply)
 	if (access_admit(listener->access, &listener->address, request, reply))
 		return -EINVAL;
 	request->is_for_profiles = true;
-	give_back_large_blocks(256 * KIB);
 	if (atomic_fetch_add(&listener->profile_requests, 1) >= MAX_PROFILE_REQUESTS)
 		return reply_refuse(
 			reply, REPLY_UNAVAILABLE,
