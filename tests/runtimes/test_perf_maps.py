@@ -193,7 +193,8 @@ def test_webassembly_is_named_beside_javascript(node, spawn, profile_of, tidy_up
     process = spawn(*program, stdout=subprocess.PIPE, cwd=tmp_path)
     tidy_up(process.pid)
     process.stdout.readline()
-    profile = profile_of(process.pid, seconds=1.5)
+    profile_of(process.pid, seconds=0.5)  # V8 compiles the module, and wick indexes V8.
+    profile = profile_of(process.pid, seconds=3)
     named = profile.where(lambda sample: sample.user and "count" in sample.user[-1])
     assert named.total > 0.9 * profile.total, profile.describe()
     assert named.under("wasm").total > 0.5 * named.total, named.describe()
