@@ -1,6 +1,7 @@
 """Python frames, on real interpreters."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -153,6 +154,20 @@ def test_forked_workers_have_frames_from_their_first_sample(scene):
     assert len({sample.labels["pid"] for sample in children}) == 40
     assert (children.total + parent.total) / samples.total > 0.8, samples.describe()
     assert samples.share(lambda sample: names(sample)[:2] == ["<module>", "forks"]) >= 0.99
+
+
+def test_an_interpreter_that_starts_beside_another_has_its_frames(start_record, spawn, indexed):
+    """Once there is a runtime, each CPU remembers which processes had none."""
+    (python,) = indexed(SYSTEM_PYTHON)
+    shell = spawn("taskset", "-c", min(os.sched_getaffinity(0)), "sh", stdin=subprocess.PIPE)
+    recording = start_record("--log-level", "debug", "--pid", shell.pid)
+    tell(shell, f"{python} -c 'import time; sum(range(10**7)); time.sleep(600)' &")
+    recording.wait_for_log("reading the python frames")
+    tell(shell, f"exec {python} {SCENES} spin 1")
+    recording.wait_for_log(f"reading the python frames of process {shell.pid}")
+    shell.communicate()
+    samples = recording.stop().where(comm="measured")
+    assert samples.share(lambda sample: names(sample) == ["<module>", "spin"]) >= 0.99
 
 
 def test_names_are_qualified_and_in_any_script(scene):
