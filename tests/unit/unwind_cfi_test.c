@@ -58,6 +58,12 @@ static const struct cfi_case {
 	  "r31+80000 return=base+8 fp=base+0" },
 	{ "glibc's lazy binding on arm64", ARM64, FUNCTION(".cfi_rel_offset 30,8"),
 	  "r31+16 return=base+8" },
+	{ "the landing pad before it", ARM64,
+	  ".cfi_startproc; here: hint 34; .cfi_rel_offset 30,8; ret; .cfi_endproc",
+	  "r31+16 return=base+8" },
+	{ "a first instruction that is no landing pad", ARM64,
+	  ".cfi_startproc; here: sub sp,sp,16; .cfi_def_cfa_offset 16; ret; .cfi_endproc",
+	  "r31+0" },
 	{ "another return column", ARM64, FUNCTION(".cfi_return_column 15"), "r31+0 return=r15" },
 };
 

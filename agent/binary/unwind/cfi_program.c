@@ -7,13 +7,15 @@
 #define MAX_REMEMBERED 8
 #define MAX_EPILOGUE 64
 #define OPERAND_MASK 0x3f
+#define ARM64_BTI_C 0xd503245f
+#define ARM64_NOP 0xd503201f
 
 struct machine {
 	struct builder *builder;
 	const struct cfi_common *common;
 	struct cursor program;
 	struct layer *layer; /* NULL for a CIE's instructions. */
-	uint32_t at, end;
+	uint32_t start, emitted, at, end;
 	struct cfi_state state;
 	struct cfi_state *remembered;
 	unsigned nr_remembered;
@@ -22,8 +24,8 @@ struct machine {
 static void emit_up_to(struct machine *machine, uint32_t end, struct unwind_rule rule)
 {
 	if (machine->layer)
-		layer_append(machine->builder, machine->layer, machine->at, end, &rule);
-	machine->at = end;
+		layer_append(machine->builder, machine->layer, machine->emitted, end, &rule);
+	machine->emitted = machine->at = end;
 }
 
 static struct unwind_rule current_rule(const struct machine *machine)
@@ -54,6 +56,17 @@ static void find_unstated_pop(struct machine *machine, uint32_t end)
 	}
 }
 
+/* It changes nothing, so the rule after it holds for it. glibc's lazy binding states only that. */
+static bool is_landing_pad(const struct machine *machine, uint32_t end)
+{
+	if (!machine->builder->is_arm64 || end != machine->start + 4 || end == machine->end)
+		return false;
+	struct cursor code = cursor_over(machine->builder->image.bytes, end);
+	cursor_seek(&code, machine->start);
+	uint32_t instruction = cursor_u32(&code);
+	return instruction == ARM64_BTI_C || instruction == ARM64_NOP;
+}
+
 static void advance(struct machine *machine, uint64_t steps)
 {
 	uint64_t distance = 0;
@@ -66,7 +79,10 @@ static void advance(struct machine *machine, uint64_t steps)
 	if (!machine->builder->is_arm64 && machine->state.cfa.kind == RULE_OFFSET &&
 	    distance <= MAX_EPILOGUE && counts_from_fp(&machine->state.columns[X86_RBP]))
 		find_unstated_pop(machine, end);
-	emit_up_to(machine, end, current_rule(machine));
+	if (is_landing_pad(machine, end))
+		machine->at = end;
+	else
+		emit_up_to(machine, end, current_rule(machine));
 }
 
 static int64_t scaled(const struct machine *machine, uint64_t value)
@@ -235,6 +251,8 @@ bool cfi_run_function(struct builder *builder, const struct cfi_common *common,
 		.common = common,
 		.program = program,
 		.layer = layer,
+		.start = code.offset,
+		.emitted = code.offset,
 		.at = code.offset,
 		.end = code.offset + code.size,
 		.state = common->initial,
