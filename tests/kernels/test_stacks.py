@@ -6,7 +6,8 @@ from recording import paused, record, record_with, while_recording
 
 START = r"^chains;_start;__libc_start_main[^;]*;[^;]+;main;outer;middle;inner"
 # A sample may also fall into the signal that ends the work, or into an interrupt.
-ENDING = r"(;[^;]+;end_work|;[^;]*(sigreturn|restore_rt|\+0x)[^;]*)?(;[^;]+_\[k\])*$"
+TRAMPOLINE = r";[^;]*(sigreturn|restore_rt|\+0x)[^;]*|;__kernel_rt_sigreturn;\[vdso\]\+0x\w+"
+ENDING = rf"(;[^;]+;end_work|{TRAMPOLINE})?(;[^;]+_\[k\])*$"
 # The loader reads the C library's headers.
 NOT_IN_LOADER = r"^(?!.*;(ld-linux|_dl_start))"
 
