@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from known_chains import SIGNAL_SWITCH
 from qemu import Guest
 
 # An emulated CPU is some twenty times slower, so a higher rate would leave it little else to do.
@@ -38,8 +37,9 @@ class Stacks:
     def without(self, pattern: str) -> "Stacks":
         return Stacks(self.counts - self.matching(pattern).counts)
 
-    def without_those_cut_by_a_signal(self) -> "Stacks":
-        return self.without(rf"\[truncated.*({SIGNAL_SWITCH})")
+    def whole(self) -> "Stacks":
+        """For checks of exact chains. expect_whole() bounds how many that leaves out."""
+        return self.without(r";\[truncated")
 
     def expect(self, pattern: str, at_least: int = 50) -> None:
         found = len(self.matching(pattern))

@@ -48,16 +48,16 @@ def java(request, guest):
 def test_a_compiled_chain_is_whole_with_its_inlined_middle(guest, java):
     stacks = record_runtime(guest, f"{java} shop.Chains")
     stacks.expect(MAIN + CHAIN, 100)
-    stacks.matching(r"shop\.Work\.leaf").without(r"\[truncated").expect_all(MAIN + CHAIN)
+    stacks.matching(r"shop\.Work\.leaf").whole().expect_all(MAIN + CHAIN)
     stacks.without("table not ready").expect_whole(0.97)
 
 
 @pytest.mark.parametrize("flags", ["-Xint", SHORT_CALLS], ids=["interpreted", "compiled"])
 def test_frames_that_are_being_built_or_removed_have_their_callers(guest, java, flags):
     stacks = record_runtime(guest, f"{java} {flags} shop.Edges").without("table not ready")
-    calls = stacks.matching(r"Figure\.sides").without(r"\[truncated")
+    calls = stacks.matching(r"Figure\.sides").whole()
     calls.expect(r"\.corners", 10)
     calls.expect_all(MAIN + r"shop\.Edges\.main;shop\.Edges\.dispatch;shop\.Edges\$Figure\.sides")
-    calls = stacks.matching(r"\.corners").without(r"\[truncated")
+    calls = stacks.matching(r"\.corners").whole()
     calls.expect_all(r"Figure\.sides;shop\.Edges\$\w+\.corners")
     stacks.expect_whole(0.97)

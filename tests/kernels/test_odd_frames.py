@@ -95,7 +95,7 @@ def test_c_chains_are_exact(guest, programs, flags, program, shapes):
     script = "; ".join(f"/tmp/{shape} {shape} 0.6" for shape in shapes)
     stacks = record(guest, f"{flags} --buffer-size 32MiB -- sh -c '{script}'").stacks
     for shape in shapes:
-        check_chain(chains_of(stacks.matching(f"^{shape};")), C_SHAPES[shape], at_least=5)
+        check_chain(chains_of(stacks.matching(f"^{shape};").whole()), C_SHAPES[shape], at_least=5)
     stacks.without("^wick;").expect_whole(0.99)
 
 
@@ -107,5 +107,5 @@ def test_go_chains_are_exact(guest, programs, flags, program):
         guest, f"{flags} --buffer-size 32MiB -- /tmp/odd/{program} 2 {' '.join(shapes)}"
     ).stacks
     for shape in shapes.values():
-        check_chain(chains_of(stacks.without_those_cut_by_a_signal()), shape, at_least=1)
+        check_chain(chains_of(stacks.whole()), shape, at_least=1)
     stacks.without("^wick;").expect_whole(0.995)

@@ -18,5 +18,5 @@ def test_threads_have_their_frames_in_order(guest):
     thread = r"Thread._bootstrap;Thread._bootstrap_inner;Thread.run;threads.<locals>.after_start"
     stacks.expect(thread + ";spin")
     stacks.expect(thread + ";compress;(.*;)?deflate")
-    stacks.matching(";deflate;").expect_all(thread + ";compress;")
+    stacks.matching(";deflate;").whole().expect_all(thread + ";compress;")
     stacks.expect_whole(0.98)

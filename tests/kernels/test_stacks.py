@@ -32,7 +32,7 @@ def test_chain_is_exact(guest, mode):
         recording = record(guest, f"-- chains {mode} {milliseconds}")
         stacks = recording.stacks.matching("^chains;")
         stacks.expect(chain + ENDING)
-        stacks.matching(mark).without_those_cut_by_a_signal().expect_all(chain + ENDING)
+        stacks.matching(mark).whole().expect_all(chain + ENDING)
         stacks.expect_whole(0.99)
         assert recording.account("lost") == 0
         if recording.account("whole") - recording.account("finished in user space") >= 50:
@@ -64,7 +64,7 @@ def test_short_lived_processes_are_whole(guest):
     loop = "for i in $(seq 40); do chains leaf 5; done"
     stacks = record(guest, f"-- sh -c '{loop}'").stacks
     stacks.expect(CHAINS["leaf"][1], at_least=10)
-    stacks.matching(";spin").without_those_cut_by_a_signal().expect_all(CHAINS["leaf"][1] + ENDING)
+    stacks.matching(";spin").whole().expect_all(CHAINS["leaf"][1] + ENDING)
     stacks.expect_whole(0.97)
 
 
@@ -72,7 +72,7 @@ def test_go_reaches_its_root(guest):
     stacks = record(guest, "-- goroutines 4000").stacks
     root = r"^goroutines;runtime\.goexit[^;]*;runtime\.main;main\.main;main\.outer"
     at_work = stacks.matching(r";main\.(compute|allocate|readClock)")
-    at_work.without_those_cut_by_a_signal().expect_all(root)
+    at_work.whole().expect_all(root)
     stacks.expect(r"main\.allocate;.*;runtime\.systemstack[^;]*;runtime\.", at_least=1)
     stacks.expect(r"main\.readClock;time\.", at_least=1)
     stacks.matching("^goroutines;").expect_whole(0.99)
