@@ -74,12 +74,12 @@ def test_plt_and_lazy_binding(record, build, path, linker, layout):
 @on_both_paths
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_samples_inside_plt_stubs(record, build, path, linker):
-    program = build("frames.c", f"-fuse-ld={linker}", "-pie", "-Wl,-z,lazy", compiler="clang")
-    # On some CPUs a stub gets under 1% of the samples.
-    profile = record_on(path, record, program, "calls_library", 4 * SECONDS)
+    program = build("stubs.c", f"-fuse-ld={linker}", "-pie", "-Wl,-z,lazy", compiler="clang")
+    profile = record_on(path, record, program, SECONDS)
     check_whole(profile)
-    stubs = calls_of_library(profile).where(lambda s: re.search(r"@plt|^frames\+", s.user[-1]))
-    check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=3)
+    stubs = calls_of_library(profile).where(lambda s: re.search(r"@plt|^stubs\+", s.user[-1]))
+    print(f"{stubs.total} of {profile.total} samples in a stub")
+    check_chain(chains_of(stubs), (".", f"{MAIN};calls_library{ONE}$"), at_least=50)
 
 
 @on_both_paths

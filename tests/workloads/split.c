@@ -32,8 +32,8 @@ static OWN_FRAME void ten(double seconds)
 int main(int argc, char **argv)
 {
 	const double round = 0.25;
-	int nr_rounds = (int)(seconds_argument(argc, argv, 1) / round);
-	for (int i = 0; i < nr_rounds; i++) {
+	double seconds = seconds_argument(argc, argv, 1);
+	for (int i = 0; i * round < seconds; i++) {
 		sixty(round);
 		thirty(round);
 		ten(round);
