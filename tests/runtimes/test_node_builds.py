@@ -47,12 +47,13 @@ class Copy:
 
 @pytest.fixture
 def profile_of(spawn, start_record):
-    def take(copy, processes=1):
+    def take(copy, *flags, processes=1):
         command = [copy.program, WORKLOADS / "node" / "chain.js"]
         options = {"stdout": subprocess.PIPE, "env": copy.environment}
         started = [spawn(*command, **options) for _ in range(processes)]
         assert all(process.stdout.readline() == "warm\n" for process in started)
-        recording = start_record("-p", ",".join(str(each.pid) for each in started), frequency=199)
+        pids = ",".join(str(each.pid) for each in started)
+        recording = start_record(*flags, "-p", pids, frequency=199)
         for process in started:
             burn(process.pid, 1.5 / processes)
         return recording.stop()
@@ -63,10 +64,14 @@ def profile_of(spawn, start_record):
 def test_a_renamed_and_stripped_build(node, profile_of, tmp_path):
     copy = Copy(node, tmp_path)
     assert run("strip", copy.file).returncode == 0
-    profile = profile_of(copy)
     chain = ["burn", "work", "outer", "middle", "leaf"]
-    assert profile.share(lambda sample: sample.user[-5:] == chain) > 0.9, profile.describe()
-    assert "native frames" not in profile.log
+    # A cache of its own, or the build id would lead to the index of the file that has symbols.
+    # A walk in user space needs the exact start of the built-in code, to find V8's copy of it.
+    for where in [[], ["--table-memory", "0"]]:
+        profile = profile_of(copy, "--cache-dir", tmp_path / "cache", *where)
+        assert profile.share(lambda sample: sample.user[-5:] == chain) > 0.9, profile.describe()
+        assert profile.whole_share > 0.95, profile.describe_cut()
+        assert "native frames" not in profile.log
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 #define MIN_BUILTINS_SIZE (512 * KIB)
 /* Version 1; then 4-byte numbers, those of the table counted from the header. */
 #define USUAL_FRAME_HEADER 0x3b031b01
+#define X86_BREAKPOINT 0xcc
 
 static uint32_t number_at(const struct inspection *inspection, uint64_t address)
 {
@@ -60,6 +61,18 @@ static struct address_range find_largest_gap(const struct inspection *inspection
 	return gap;
 }
 
+static struct address_range guess_builtins(const struct inspection *inspection, uint32_t major)
+{
+	bool is_x86 = inspection->file->header.e_machine == EM_X86_64;
+	uint64_t alignment = major > 10 ? 4096 : is_x86 ? 64 : 32;
+	struct address_range range = find_largest_gap(inspection);
+	range.start = roundup(range.start, alignment);
+	/* On x86-64 a function of one byte, aligned in the same way, comes first. */
+	if (is_x86 && (uint8_t)number_at(inspection, range.start) == X86_BREAKPOINT)
+		range.start += alignment;
+	return range;
+}
+
 static void add_builtins(struct inspection *inspection, uint32_t major)
 {
 	struct address_range range;
@@ -69,9 +82,7 @@ static void add_builtins(struct inspection *inspection, uint32_t major)
 		range.end = range.start +
 			    number_named(inspection, "v8_Default_embedded_blob_code_size_");
 	} else {
-		range = find_largest_gap(inspection);
-		uint64_t alignment = inspection->file->header.e_machine == EM_X86_64 ? 64 : 32;
-		range.start = roundup(range.start, major > 10 ? 4096 : alignment);
+		range = guess_builtins(inspection, major);
 	}
 	struct cursor bytes = inspection_bytes(inspection, range.start);
 	if (range.end < range.start + MIN_BUILTINS_SIZE || range.end - range.start > bytes.len)
