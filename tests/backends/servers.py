@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import shutil
+import socket
 import subprocess
 from collections import Counter
 from datetime import datetime, timezone
@@ -30,6 +31,8 @@ class Server:
         if not shutil.which(self.name):
             pytest.skip(f"{self.name} is not on PATH; get it from {self.releases}")
         self.url = f"http://127.0.0.1:{self.port}"
+        with socket.socket() as probe:
+            assert probe.connect_ex(("127.0.0.1", self.port)), f"another {self.name} is running"
         with (folder / "log").open("w") as log:
             command = [self.name, *self.flags(folder), *extra]
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)

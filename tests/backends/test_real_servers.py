@@ -39,14 +39,14 @@ ROUTES = [
 CASES = itertools.count()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def pyroscope(request, tmp_path_factory):
     flags = getattr(request, "param", "").split()
     with contextlib.closing(Pyroscope(tmp_path_factory.mktemp("pyroscope"), *flags)) as server:
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def parca(tmp_path_factory):
     with contextlib.closing(Parca(tmp_path_factory.mktemp("parca"))) as server:
         yield server

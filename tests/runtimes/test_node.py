@@ -186,6 +186,8 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, r
     process.stdin.close()
     for _ in range(20):
         assert process.stdout.readline() == "round\n"
+    # On a fast machine most of a round's code is gone before the agent next reads names.
+    burn(process.pid, 1.5)
     profile = recording.stop()
     checked, wrong = Samples(), Samples()
     for sample in profile:
