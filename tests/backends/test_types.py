@@ -1,6 +1,5 @@
 """Every type but cpu arrives in Pyroscope, under its documented name and with its own values."""
 
-import contextlib
 import time
 from collections import Counter
 
@@ -9,7 +8,7 @@ import pytest
 from harness import WICK, burn, run
 from pprof import Profile
 
-from .servers import Pyroscope
+from .test_real_servers import pyroscope  # noqa: F401
 
 HEAP = ["alloc_objects:count", "alloc_space:bytes", "inuse_objects:count", "inuse_space:bytes"]
 # The names in docs/backends.md, by profile type and sample type.
@@ -34,12 +33,6 @@ OWN_LABELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with contextlib.closing(Pyroscope(tmp_path_factory.mktemp("pyroscope"))) as pyroscope:
-        yield pyroscope
-
-
 def by_otlp(name):
     """There Pyroscope names a type after its period."""
     _, *rest = name.split(":")
@@ -60,13 +53,18 @@ def kept(agent, kind, sample_type, labels):
     ("flag", "protocol"), [("pyroscope", "http"), ("otlp", "http"), ("otlp", "grpc")]
 )
 def test_each_type_arrives_with_its_stacks_and_values(
-    server, make_agent, spawn, build, flag, protocol
+    pyroscope,  # noqa: F811
+    make_agent,
+    spawn,
+    build,
+    flag,
+    protocol,
 ):
     """In one window, so that what is in use is the same however a server joins windows."""
     start_ns, case = time.time_ns(), f"{flag}-{protocol}"
     target = spawn(build("every_type.c", "-fno-builtin"))
     types = ["--profile", "offcpu,wall,lock,syscall,faults,heap", "--event", "context-switches"]
-    route = [f"--{flag}", server.url, f"--{flag}-protocol", protocol, "--label", f"case={case}"]
+    route = [f"--{flag}", pyroscope.url, f"--{flag}-protocol", protocol, "--label", f"case={case}"]
     timing = ["--interval", "1m", "--shutdown-timeout", "1m", "--push-concurrency", "16"]
     agent = make_agent(*types, *route, *timing, "--history", targets=[target]).start()
     burn(target.pid, 0.3)
@@ -78,5 +76,5 @@ def test_each_type_arrives_with_its_stacks_and_values(
         for labels in [{}, OWN_LABELS[kind]] if kind in OWN_LABELS else [{}]:
             expected = kept(agent, kind, sample_type, labels)
             assert expected, f"the workload has no {sample_type} with {labels}"
-            found = server.totals(name, series | labels, start_ns, time.time_ns())
+            found = pyroscope.totals(name, series | labels, start_ns, time.time_ns())
             assert +found == expected, (name, labels)
