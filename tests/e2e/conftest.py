@@ -37,6 +37,16 @@ def turn(request, tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def probed_threads():
+    """Emulated CPUs crash threads that hit uprobes at once, so there they get one between them."""
+    cpus = os.sched_getaffinity(0)
+    if os.environ.get("EMULATED"):
+        os.sched_setaffinity(0, [min(cpus)])
+    yield
+    os.sched_setaffinity(0, cpus)
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """Compiles a file of tests/workloads, once for each set of flags, with no frame pointers."""

@@ -175,6 +175,7 @@ def test_one_unit_cannot_use_up_the_series(start_record, spawn, server, units):
     assert len({sample.labels["pid"] for sample in profile}) == 40
 
 
+@pytest.mark.usefixtures("probed_threads")
 def test_a_published_name_chooses_a_heap(start_record, spawn, server):
     """The server allocates a buffer at its end, to print."""
     process = spawn(server, 4, stdout=subprocess.DEVNULL)

@@ -67,6 +67,7 @@ def check_leak_and_churn(profile, count):
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "musl", "jemalloc", "tcmalloc"])
+@pytest.mark.usefixtures("probed_threads")
 def test_a_leak_beside_churn_in_several_threads(record, program, allocator):
     command = [program(allocator), "threads", 4000]
     profile = record("--profile", "heap", "--", *command, frequency=99)
@@ -120,6 +121,7 @@ def test_a_program_under_a_seccomp_filter_survives(record, program):
     assert amount(profile, "inuse_space", "leak") == 50 * BLOCK_SIZE
 
 
+@pytest.mark.usefixtures("probed_threads")
 def test_go_survives_and_its_own_heap_is_said_to_be_unseen(record, tmp_path):
     result = run("go", "build", "-o", tmp_path / "heap_cgo", WORKLOADS / "heap_cgo.go")
     assert result.returncode == 0, result.stderr

@@ -46,16 +46,19 @@ class Machine:
             return Path("/")
         return sysroot(self.kernel.architecture, self.packages)
 
+    def is_emulated(self) -> bool:
+        return not (self.kernel.architecture.is_native and os.environ.get("KVM") == "1")
+
     def processor(self) -> list[str]:
-        architecture = self.kernel.architecture
-        if architecture.is_native and os.environ.get("KVM") == "1":
-            return ["-accel", "kvm", "-cpu", "host"]
-        return ["-accel", "tcg,thread=multi", "-cpu", architecture.emulated_cpu]
+        if self.is_emulated():
+            return ["-accel", "tcg,thread=multi", "-cpu", self.kernel.architecture.emulated_cpu]
+        return ["-accel", "kvm", "-cpu", "host"]
 
     def command(self, exchange: Path, script: str, *, interactive: bool = False) -> list[str]:
         """Prepares `exchange`, and returns the QEMU command that runs `script` in the checkout."""
         architecture, files = self.kernel.architecture, kernel_files(self.kernel)
-        variables = {"WICK": str(self.wick), **self.environment}
+        variables = {"WICK": str(self.wick), "EMULATED": "1" if self.is_emulated() else ""}
+        variables |= self.environment
         preamble = [
             "" if interactive else "stty -echo -opost",
             f"cd {shlex.quote(str(CHECKOUT))}",

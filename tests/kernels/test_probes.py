@@ -75,7 +75,9 @@ def test_each_allocation_counts_once(guest):
 
 @pytest.mark.parametrize("scenario", ["threads", "sandboxed"])
 def test_the_heap_of_threads_and_under_seccomp(guest, scenario):
-    recording = record(guest, f"--profile heap --heap-sample 1KiB -- heap {scenario} 40")
+    # Emulated CPUs crash threads that hit uprobes at once: see docs/development.md.
+    work = f"${{EMULATED:+taskset 1}} heap {scenario} 40"
+    recording = record(guest, f"--profile heap --heap-sample 1KiB -- {work}")
     assert total(recording, ";leak$") == 40 * 32768
     assert not total(recording, ";churn$")
 

@@ -218,6 +218,7 @@ def test_a_jvm_is_read_from_its_start_and_named_after_its_end(java, classes, rec
     assert profile.whole_share > 0.97, profile.describe_cut()
 
 
+@pytest.mark.usefixtures("probed_threads")
 def test_other_profile_types_have_java_frames(java, classes, warm, start_record):
     process = warm(java, "-cp", classes, "shop.Threads", "platform")
     wanted = {"wall": "hibernate", "offcpu": "nap", "faults": "touch", "heap": "touch"}

@@ -213,6 +213,7 @@ def test_code_that_comes_and_goes_is_never_misnamed(node, spawn, start_record, r
         ("heap", "touch"),
     ],
 )
+@pytest.mark.usefixtures("probed_threads")
 def test_other_profile_types(node, profile_of, profile_type, kind):
     command = [SCRIPTS / "kinds.mjs", "Infinity", kind]
 
