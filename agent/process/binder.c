@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/root.h"
 #include "base/workers.h"
+#include "process/file_watches.h"
 #include "process/mapped_file.h"
 
 #define HANG_TIME (3 * SECOND)
@@ -17,6 +18,7 @@
 struct binder {
 	struct library *library;
 	struct workers *openers;
+	struct file_watches *watches;
 	struct watch on_progress;
 	uint64_t asked_ns, waiting_from_ns;
 	bool warned_of_access;
@@ -29,6 +31,7 @@ struct look {
 	struct region *region;
 	struct file_search search;
 	struct found_file found;
+	struct watch_order watch;
 	uint64_t started_ns;
 	int fd, err;
 	bool is_jit_memory;
@@ -48,9 +51,11 @@ int binder_new(struct loop *loop, struct library *library, struct watch on_progr
 	CLEANUP(memory_drop) struct binder *binder = NEW(struct binder);
 	*binder = (struct binder){ .library = library, .on_progress = on_progress };
 	int err = workers_new(loop, &openers, &binder->openers);
-	if (!err)
-		*ret = MOVE(binder);
-	return err;
+	if (err)
+		return err;
+	binder->watches = file_watches_new();
+	*ret = MOVE(binder);
+	return 0;
 }
 
 void binder_free(struct binder *binder)
@@ -58,6 +63,7 @@ void binder_free(struct binder *binder)
 	if (!binder)
 		return;
 	workers_free(binder->openers);
+	file_watches_free(binder->watches);
 	free(binder);
 }
 
@@ -76,6 +82,18 @@ static bool last_look_serves(const struct region *region, uint32_t mount_ns)
 		return false;
 	return file->changed_ns <= clock_to_wall_ns(region->seen_ns) ||
 	       file->changed_ns > clock_wall_ns();
+}
+
+static bool bind_by_watch(struct binder *binder, struct region *region, uint32_t mount_ns)
+{
+	const struct file_stamp *stamp =
+		file_watches_vouch(binder->watches, region->file->key, mount_ns, region->seen_ns);
+	struct binary *binary = stamp ? library_find(binder->library, stamp) : NULL;
+	if (!binary)
+		return false;
+	bind_region(region, binary);
+	binary_release(binary);
+	return true;
 }
 
 static void give_up(struct binder *binder, struct region *region, int err)
@@ -174,6 +192,8 @@ static void find_file(struct job *job)
 	struct look *look = CONTAINER_OF(job, struct look, job);
 	look->started_ns = clock_now_ns();
 	look->err = mapped_file_find(&look->search, &look->found);
+	if (!look->err)
+		watch_order_fill(&look->watch, look->found.path_fd, &look->found.stamp);
 }
 
 static void file_found(struct job *job, bool cancelled)
@@ -183,6 +203,9 @@ static void file_found(struct job *job, bool cancelled)
 	if (!cancelled && look->err) {
 		give_up(binder, look->region, look->err);
 	} else if (!cancelled) {
+		file_watches_accept(binder->watches, &look->watch,
+				    &(struct sighting){ look->region->file->key, look->started_ns,
+							look->search.mount_ns, look->found.stamp });
 		struct binary *binary = library_find(binder->library, &look->found.stamp);
 		look->job = (struct job){ open_file, file_opened, job->lane };
 		if (binary)
@@ -227,6 +250,9 @@ static void start_look(struct binder *binder, struct region *region,
 	};
 	memcpy(look->path, file->path, path_size);
 	file->opening_ns = clock_now_ns();
+	/* What was mapped before we came may never be again. */
+	if (region->since_ns)
+		look->watch = file_watches_order(binder->watches, file->opening_ns);
 	int err = workers_submit(binder->openers, &look->job);
 	if (err == -ETIMEDOUT && is_overdue(binder, 0))
 		give_up(binder, region, err);
@@ -259,7 +285,8 @@ int binder_prepare(struct binder *binder, struct region *region, const struct fi
 		} else if (last_look_serves(region, access->mount_ns)) {
 			bind_region(region, region->file->binary);
 		} else if (!region->file->opening_ns) {
-			start_look(binder, region, access);
+			if (!bind_by_watch(binder, region, access->mount_ns))
+				start_look(binder, region, access);
 		} else if (is_overdue(binder, region->file->opening_ns)) {
 			give_up(binder, region, -ETIMEDOUT);
 		}

@@ -1,7 +1,8 @@
 /*
  * Binds a region to the binary behind it when a sample first needs that. An inode number proves
  * little, since files are rewritten and numbers reused, so a region is bound only by a look at the
- * file that came after it was mapped. One look serves all regions that it can.
+ * file that came after it was mapped, or by an earlier one that a watch vouches for. One look
+ * serves all regions that it can.
  */
 #pragma once
 #include "process/process.h"

@@ -118,6 +118,22 @@ def test_a_program_is_rewritten_in_place_between_runs(record, worker, tmp_path):
         assert profile.where(pid=pid).share(lambda s, name=name: f"{name}_work" in s.user) > 0.97
 
 
+def test_a_program_in_an_overlay_is_rewritten_between_many_runs(record, worker, tmp_path):
+    for folder in ("lower", "top", "merged"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(worker("first", "-no-pie"), tmp_path / "lower/program")
+    script = f"""set -e; cd {tmp_path}; mount -t tmpfs none top; mkdir top/upper top/work
+        mount -t overlay none -o lowerdir=lower,upperdir=top/upper,workdir=top/work merged
+        runs() {{ for i in 1 2 3 4 5 6; do merged/program 0.1 & echo $1 $!; wait; done; sleep 1.5; }}
+        runs first
+        cat {worker("second", "-no-pie")} >merged/program
+        runs second
+        for i in $(seq 50); do umount merged && exit; sleep 0.2; done; exit 1"""
+    profile = record("--", "unshare", "--mount", "sh", "-c", script)
+    for name, pid in map(str.split, profile.stdout.splitlines()):
+        assert profile.where(pid=pid).share(lambda s, name=name: f"{name}_work" in s.user) > 0.8
+
+
 def test_threads_outlive_the_main_thread(record, lifetimes):
     survivor = record("--", lifetimes, "leaderless", 0.6).where(thread="survivor")
     survivor.under("survivor").expect_seconds(0.6, rel=0.1)
