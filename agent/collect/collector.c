@@ -23,8 +23,10 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	struct kernel_filter filter = sampler_filter(collector->sampler);
 	struct vm_table_options vms = { layout->runtimes_fd, layout->sizes.max_processes,
 					filter.control, &layout->settings, progress };
+	/* Any process may join a cgroup. */
+	bool follows_all = !options->sampling.pids.len || options->sampling.cgroups.len;
 	int err = library_new(loop, &options->naming, progress, &collector->library);
-	err = err ? err : process_table_new(loop, progress, &parts->processes);
+	err = err ? err : process_table_new(loop, follows_all, progress, &parts->processes);
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
 	err = err ? err : vm_table_new(loop, &vms, &parts->vms);
 	struct publishers_options publishers = { layout->publishers_fd, layout->sizes.max_processes,

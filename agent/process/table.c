@@ -31,10 +31,11 @@ struct process_table {
 	struct workers *readers;
 	VEC(struct reading *) finished;
 	struct watch on_progress;
-	bool warned_of_access;
+	bool follows_all, warned_of_access;
 };
 
-int process_table_new(struct loop *loop, struct watch on_progress, struct process_table **ret)
+int process_table_new(struct loop *loop, bool follows_all, struct watch on_progress,
+		      struct process_table **ret)
 {
 	static const struct workers_options readers = {
 		.name = "wick-proc",
@@ -47,6 +48,7 @@ int process_table_new(struct loop *loop, struct watch on_progress, struct proces
 	table->newest = HASHMAP_OF(pid_t);
 	table->files = CODE_FILE_REGISTRY;
 	table->on_progress = on_progress;
+	table->follows_all = follows_all;
 	int err = workers_new(loop, &readers, &table->readers);
 	if (!err)
 		*ret = MOVE(table);
@@ -113,11 +115,13 @@ static struct process *follow_process(struct process_table *table, pid_t pid, ui
 
 void process_table_fork(struct process_table *table, pid_t pid, pid_t parent_pid, uint64_t time_ns)
 {
+	const struct process *parent = newest(table, parent_pid);
+	if (!table->follows_all && !parent && !newest(table, pid))
+		return;
 	struct process *child = follow_process(table, pid, time_ns);
 	if (!child)
 		return;
 	child->parent = parent_pid;
-	const struct process *parent = newest(table, parent_pid);
 	if (!parent || parent->doubted_from_ns)
 		child->doubted_from_ns = FROM_THE_START;
 	if (!parent)
@@ -128,11 +132,13 @@ void process_table_fork(struct process_table *table, pid_t pid, pid_t parent_pid
 
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time_ns)
 {
+	if (!table->follows_all && !newest(table, pid))
+		return;
 	struct process *process = follow_process(table, pid, time_ns);
 	if (!process)
 		return;
 	process->parent = process->earlier ? process->earlier->parent : 0;
-	(void)snprintf(process->invoked_as, THREAD_NAME_SIZE, "%s", name);
+	memcpy(process->invoked_as, name, strnlen(name, THREAD_NAME_SIZE - 1));
 }
 
 void process_table_map(struct process_table *table, pid_t pid, const struct mapping_facts *facts,
@@ -156,6 +162,8 @@ void process_table_exit(struct process_table *table, pid_t pid, pid_t thread, ui
 
 void process_table_doubt(struct process_table *table, uint64_t from_ns, uint64_t until_ns)
 {
+	/* With a fork missing, a stranger may be a descendant. */
+	table->follows_all = true;
 	table->doubt_until_ns = MAX(table->doubt_until_ns, until_ns);
 	struct process *process;
 	HASHMAP_EACH(process, &table->newest)

@@ -10,8 +10,12 @@
 
 struct process_table;
 
-/* @on_progress fires when a reading of /proc is ready for process_table_settle(). */
-int process_table_new(struct loop *loop, struct watch on_progress, struct process_table **ret);
+/*
+ * Unless it @follows_all, it keeps only what was adopted or sampled, and what descends from that.
+ * @on_progress fires when a reading of /proc is ready for process_table_settle().
+ */
+int process_table_new(struct loop *loop, bool follows_all, struct watch on_progress,
+		      struct process_table **ret);
 /* Every reference to a process or a region must be gone. */
 void process_table_free(struct process_table *table);
 

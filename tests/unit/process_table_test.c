@@ -20,14 +20,19 @@ static void ignore_progress(void *context)
 {
 }
 
-static struct fixture fixture_start(void)
+static struct fixture fixture_following(bool follows_all)
 {
 	struct fixture fixture = { 0 };
 	assert_int_equal(loop_new(&fixture.loop), 0);
-	assert_int_equal(
-		process_table_new(fixture.loop, (struct watch){ ignore_progress }, &fixture.table),
-		0);
+	assert_int_equal(process_table_new(fixture.loop, follows_all,
+					   (struct watch){ ignore_progress }, &fixture.table),
+			 0);
 	return fixture;
+}
+
+static struct fixture fixture_start(void)
+{
+	return fixture_following(true);
 }
 
 static void fixture_drop(struct fixture *fixture)
@@ -151,6 +156,29 @@ TEST(after_lost_events_only_earlier_samples_are_trusted)
 		apply(&fixture, UINT64_MAX);
 	}
 	assert_int_equal(process_table_prepare(fixture.table, parent, 80), -ESRCH);
+}
+
+TEST(with_named_targets_only_their_descendants_are_kept)
+{
+	CLEANUP(fixture_drop) struct fixture strangers = fixture_following(false);
+	add_short_life(&strangers);
+	apply(&strangers, 100);
+	assert_int_equal(process_table_size(strangers.table), 0);
+
+	CLEANUP(fixture_drop) struct fixture family = fixture_following(false);
+	process_table_at(family.table, PARENT, 1);
+	add_short_life(&family);
+	apply(&family, 100);
+	assert_runs(&family, CHILD, 55, "ls", 2);
+}
+
+TEST(after_lost_events_a_stranger_may_be_a_descendant)
+{
+	CLEANUP(fixture_drop) struct fixture fixture = fixture_following(false);
+	process_table_doubt(fixture.table, 1, 5);
+	add_short_life(&fixture);
+	apply(&fixture, 100);
+	assert_runs(&fixture, CHILD, 55, "ls", 2);
 }
 
 TEST(a_sample_shows_up_an_exec_that_was_never_reported)
