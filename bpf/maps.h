@@ -28,11 +28,6 @@ volatile struct control control = { 0 };
 #define CALLER_RULE_BITS 9
 #define LEAF_RULE_BITS 5
 
-struct cached_rule {
-	__u64 code_address;
-	struct unwind_rule rule;
-};
-
 /* The working memory of one trigger on one CPU. What each sample touches comes first. */
 struct slot {
 	__u64 users, threshold, thinned_second; /* See bpf/thinning.h. */

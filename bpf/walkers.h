@@ -95,13 +95,11 @@ GLOBAL_FUNCTION int find_hot_rule(walk_slot index, __u64 code_address)
 	return cell && cell->header.id == id;
 }
 
-/* A code address always has the same rule, so the cache never needs clearing. */
 INLINE_FUNCTION struct cached_rule *cached_rule_for(struct slot *slot, __u64 code_address,
 						    bool is_leaf)
 {
-	__u64 hash = code_address * 0x9e3779b97f4a7c15ULL;
-	return is_leaf ? &slot->leaf_rules[hash >> (64 - LEAF_RULE_BITS)]
-		       : &slot->caller_rules[hash >> (64 - CALLER_RULE_BITS)];
+	return is_leaf ? &slot->leaf_rules[cached_rule_place(code_address, LEAF_RULE_BITS)]
+		       : &slot->caller_rules[cached_rule_place(code_address, CALLER_RULE_BITS)];
 }
 
 INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 address)

@@ -66,12 +66,24 @@ static struct unwind_rule find_rule(walk_slot slot)
 	return cell ? cell->rule : (struct unwind_rule){ .kind = RULE_NONE };
 }
 
+static struct unwind_rule recall_rule(walk_slot slot)
+{
+	__u64 code_address = slot->code.code_address;
+	if (!slot->late->rules || !slot->code.cells || slot->walk.state.interrupted)
+		return find_rule(slot);
+	struct cached_rule *cached =
+		&slot->late->rules->places[cached_rule_place(code_address, RULE_CACHE_BITS)];
+	if (cached->code_address != code_address)
+		*cached = (struct cached_rule){ code_address, find_rule(slot) };
+	return cached->rule;
+}
+
 static int walk_find_rule(walk_slot slot, struct walk *walk, __u64 address)
 {
 	slot->code = (struct code_lookup){ 0 };
 	enum walk_end end = slot->late->find_code(slot->late->context, address, &slot->code);
 	walk->code_page = code_page_of(slot->code.code_address);
-	walk->rule = end ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED } : find_rule(slot);
+	walk->rule = end ? (struct unwind_rule){ .kind = RULE_UNSUPPORTED } : recall_rule(slot);
 	return end == WALK_UNSUPPORTED ? WALK_GOES_ON : (int)end;
 }
 

@@ -13,6 +13,13 @@ struct code_lookup {
 	__u64 code_address;
 };
 
+#define RULE_CACHE_BITS 10
+
+/* Of return addresses, which recur. */
+struct rule_cache {
+	struct cached_rule places[1 << RULE_CACHE_BITS];
+};
+
 struct late_walk {
 	const struct miss_record *miss; /* Its pages follow it. */
 	const struct walk_state *from;	/* NULL for the miss's own. */
@@ -29,8 +36,9 @@ struct late_walk {
 	/* For a walk on a worker thread, which may read the process. */
 	const struct attachment *runtime;
 	struct target_memory *memory;
-	bool has_run_on;   /* The thread has, so its stack is read only from the copy. */
-	bool starts_ahead; /* With the interpreter's frames, as the kernel does. */
+	bool has_run_on;	  /* The thread has, so its stack is read only from the copy. */
+	bool starts_ahead;	  /* With the interpreter's frames, as the kernel does. */
+	struct rule_cache *rules; /* Or NULL. */
 
 	struct walk_state stopped_at;
 };

@@ -122,6 +122,14 @@ static bool is_eventful(const struct resolver_parts *parts, const struct placeme
 	       has_anonymous_frame(placement) || publishers_know_of(parts->publishers, process);
 }
 
+/* Such a process will most likely have gone before the kernel could use its tables. */
+static bool is_passing(const struct resolver_parts *parts, const struct pending *pending)
+{
+	uint64_t time_ns = pending->value.last_ns;
+	return time_ns - pending->key.process.start_ns < SECOND &&
+	       routines_cover(parts->routines, &pending->key, time_ns);
+}
+
 static int place_with_detours(const struct resolver_parts *parts, struct placement *placement,
 			      struct pending *pending)
 {
@@ -170,7 +178,7 @@ int pending_place(const struct resolver_parts *parts, struct placement *placemen
 	if (placement->end == STACK_MAPPINGS_UNKNOWN)
 		process_table_recheck(parts->processes, pending->process);
 	/* With tables but no runtime, the kernel would cut the stacks that could have waited. */
-	if (starting_jit(placement, pending))
+	if (starting_jit(placement, pending) || is_passing(parts, pending))
 		return 0;
 	if (pending->user.end == WALK_MISS)
 		hot_processes_note_miss(parts->hot, pending->process, placement->frames,

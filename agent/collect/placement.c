@@ -176,6 +176,7 @@ static struct raw_stack finish_walk(struct placement *placement, struct raw_stac
 		.nr_frames = stack.nr_frames,
 		.runtime = walks_ahead(placement) ? &placement->vm->attachment : NULL,
 		.max_frames = MIN(placement->settings->max_frames + nr_ahead, MAX_FRAMES),
+		.rules = placement->rules,
 	};
 	enum walk_end end = late_walk_run(&late);
 	placement->claimed_at = late.stopped_at;

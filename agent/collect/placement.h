@@ -10,6 +10,7 @@ struct placement {
 	struct binder *binder;
 	struct vm_table *vms;
 	const struct settings *settings;
+	struct rule_cache *rules; /* Or NULL. */
 
 	const struct count_value *value;
 	struct file_access access;

@@ -14,6 +14,7 @@ struct resolver {
 	struct pending *first, **end;
 	size_t queue_size, max_queue_size;
 	struct placement placement;
+	struct rule_cache rules;
 };
 
 struct resolver *resolver_new(const struct resolver_parts *parts)
@@ -25,6 +26,7 @@ struct resolver *resolver_new(const struct resolver_parts *parts)
 	resolver->placement.binder = parts->binder;
 	resolver->placement.vms = parts->vms;
 	resolver->placement.settings = parts->settings;
+	resolver->placement.rules = &resolver->rules;
 	return resolver;
 }
 

@@ -118,3 +118,14 @@ static inline __u32 code_page_of(__u64 code_address)
 {
 	return code_address >> 12;
 }
+
+/* A code address always has the same rule, so a cache of these never needs clearing. */
+struct cached_rule {
+	__u64 code_address;
+	struct unwind_rule rule;
+};
+
+static inline __u64 cached_rule_place(__u64 code_address, unsigned bits)
+{
+	return code_address * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}

@@ -67,7 +67,11 @@ static inline const void *last_at_most(const struct index *index, enum section_i
 	size_t low = 0, high = index_count(index, section);
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		const void *item = index_item(index, section, middle);
+		const char *item = index_item(index, section, middle);
+		/* Nearly every step misses the cache, so both ways on are loaded meanwhile. */
+		size_t reach = (high - low) / 4 * item_sizes[section];
+		__builtin_prefetch(item - reach);
+		__builtin_prefetch(item + reach);
 		if ((key_size == 8 ? *(const uint64_t *)item : *(const uint32_t *)item) <= key)
 			low = middle + 1;
 		else
