@@ -125,13 +125,3 @@ GLOBAL_FUNCTION __u64 sampled_cgroup_id(__u32 slot_index, __u64 task)
 		remember(slot, memo);
 	return id;
 }
-
-/* Never attached: the agent runs it once, in its own context. */
-SEC("raw_tp")
-int find_own_cgroup(void *context)
-{
-	__u64 id = 0;
-	workload_cgroup(bpf_get_current_task(), &id);
-	control.own_cgroup_id = id;
-	return 0;
-}

@@ -21,10 +21,6 @@ struct ns_common {
 	unsigned int inum;
 };
 
-struct pid_namespace {
-	struct ns_common ns;
-};
-
 struct mnt_namespace {
 	struct ns_common ns;
 };

@@ -25,8 +25,19 @@ volatile struct control control = { 0 };
 
 #define STACK_BLOCK_SIZE 1024
 #define NR_MEMOS 32
+#define NR_TABLE_MEMOS 64
 #define CALLER_RULE_BITS 9
 #define LEAF_RULE_BITS 5
+
+/* What the tables last answered; see bpf/memo.h. */
+struct mapping_memo {
+	__u64 memo;
+	struct hot_mapping mapping;
+};
+
+struct chunk_memo {
+	__u64 memo, first_cell;
+};
 
 /* The working memory of one trigger on one CPU. What each sample touches comes first. */
 struct slot {
@@ -39,6 +50,8 @@ struct slot {
 	struct count_value value;
 	struct walk walk;
 	struct hot_mapping mapping; /* Of the last frame; the next is usually in it too. */
+	struct mapping_memo mapping_memos[NR_TABLE_MEMOS];
+	struct chunk_memo chunk_memos[NR_TABLE_MEMOS];
 	__u64 block_address;
 	__u64 block[STACK_BLOCK_SIZE / 8]; /* A copy of some stack; also general scratch. */
 	/* Return addresses recur and interrupted ones seldom do, so they must not evict those. */
@@ -48,7 +61,7 @@ struct slot {
 	struct miss_record miss;
 	struct piece_record piece;
 };
-_Static_assert(sizeof(struct slot) <= 32768, "every possible CPU pays for a slot");
+_Static_assert(sizeof(struct slot) <= 36864, "every possible CPU pays for a slot");
 
 #define MAP(name, map_type, key_type, value_type, flags) \
 	struct {                                         \

@@ -10,6 +10,8 @@
 enum memo_kind {
 	MEMO_CGROUP_IS_SAMPLED = 1,
 	MEMO_HAS_NO_RUNTIME,
+	MEMO_MAPPING,
+	MEMO_CHUNK,
 };
 
 /* Make it before the look, so that a change in between leaves it out of date. */
@@ -17,6 +19,11 @@ INLINE_FUNCTION __u64 memo_of(enum memo_kind kind, __u64 subject)
 {
 	__u64 now = (__u64)control.round << 32 | control.nr_map_changes;
 	return hash_mix(hash_pair(kind, now), subject);
+}
+
+INLINE_FUNCTION __u64 process_subject(const struct process_id *id)
+{
+	return hash_pair(id->start_ns, (__u64)id->exec_count << 32 | id->pid);
 }
 
 INLINE_FUNCTION bool recalls(const struct slot *slot, __u64 memo)

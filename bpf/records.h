@@ -224,18 +224,19 @@ struct probe_settings {
 /* Shared memory, which the agent writes with no system call. */
 struct control {
 	__u64 hastened_ns; /* When a stack last woke the agent for its names. */
-	__u64 own_cgroup_id;
+	__u64 own_cgroup_id, own_pid_namespace; /* The second is its address in the kernel. */
 	__u32 has_dropped_processes;
 	__u32 paused_types;
 	__u32 has_runtimes, has_publishers;
 	__u32 round;
 	__u32 rate_shifts[2]; /* How often the rate is halved, by the parity of the round. */
 	__u32 wake_on_miss;   /* The agent is asleep; the first miss clears this and wakes it. */
-	__u32 nr_map_changes, unused;	  /* See bpf/memo.h. */
+	__u32 nr_map_changes; /* See bpf/memo.h. */
+	__u32 own_pid_level;
 	__u64 routine_marks[NR_ROUTINES]; /* See bpf/routine.h. */
 };
 
-/* The agent calls this after it has changed a cgroup's verdict or added a runtime. */
+/* After a change of a cgroup's verdict, a new runtime, or the removal of a mapping or a chunk. */
 static inline void note_map_change(volatile struct control *control)
 {
 	__sync_fetch_and_add(&control->nr_map_changes, 1);

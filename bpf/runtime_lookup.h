@@ -36,8 +36,7 @@ GLOBAL_FUNCTION int begin_runtime_walk(walk_slot index)
 	if (!settings.runtimes || !control.has_runtimes)
 		return 0;
 	const struct process_id *id = &slot->key.process;
-	__u64 memo = memo_of(MEMO_HAS_NO_RUNTIME,
-			     hash_pair(id->start_ns, (__u64)id->exec_count << 32 | id->pid));
+	__u64 memo = memo_of(MEMO_HAS_NO_RUNTIME, process_subject(id));
 	if (recalls(slot, memo))
 		return 0;
 	const struct runtime_info *runtime = bpf_map_lookup_elem(&runtimes, id);

@@ -3,7 +3,11 @@
 #pragma once
 #include "bpf/cgroups.h"
 
-#define MAX_PID_LEVELS 33
+INLINE_FUNCTION const struct upid *pid_at_level(const struct pid *pid, __u64 level)
+{
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+	return (const void *)(numbers + level * bpf_core_type_size(struct upid));
+}
 
 /*
  * A task's pid in the agent's namespace; 0 if it is outside. bpf_get_ns_current_pid_tgid() would
@@ -15,33 +19,36 @@ GLOBAL_FUNCTION __u32 visible_pid(__u64 task_address)
 	if (settings.pid_namespace == INITIAL_PID_NAMESPACE)
 		return BPF_CORE_READ(task, pid);
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	if (!pid)
+	__u32 level = control.own_pid_level;
+	if (!pid || BPF_CORE_READ(pid, level) < level)
 		return 0;
-	__u32 deepest = BPF_CORE_READ(pid, level);
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	for (__u64 level = 0; level < MAX_PID_LEVELS; level++) {
-		/* Or the compiler merges the two bounds into one that older verifiers cannot
-		 * follow. */
-		OPAQUE(deepest);
-		if (level > deepest)
-			break;
-		const struct upid *number =
-			(const void *)(numbers + level * bpf_core_type_size(struct upid));
-		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
+	const struct upid *number = pid_at_level(pid, level);
+	if ((__u64)BPF_CORE_READ(number, ns) != control.own_pid_namespace)
+		return 0;
+	return BPF_CORE_READ(number, nr);
 }
 
 /* What gettid() tells the task itself. */
 INLINE_FUNCTION __u32 innermost_tid(const struct task_struct *task)
 {
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	__u64 level = BPF_CORE_READ(pid, level);
-	const struct upid *number =
-		(const void *)(numbers + level * bpf_core_type_size(struct upid));
+	const struct upid *number = pid_at_level(pid, BPF_CORE_READ(pid, level));
 	return BPF_CORE_READ(number, nr);
+}
+
+/* Never attached: the agent runs it once, in its own context, before any other. */
+SEC("raw_tp")
+int find_own_place(void *context)
+{
+	const struct task_struct *task = current_task();
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	control.own_pid_level = BPF_CORE_READ(pid, level);
+	const struct upid *number = pid_at_level(pid, control.own_pid_level);
+	control.own_pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+	__u64 id = 0;
+	workload_cgroup((__u64)task, &id);
+	control.own_cgroup_id = id;
+	return 0;
 }
 
 INLINE_FUNCTION __u64 *target_word(__u32 pid)

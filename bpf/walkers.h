@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The kernel's build of the walkers: the accessors that bpf/unwind/core.h asks for. */
 #pragma once
-#include "bpf/maps.h"
+#include "bpf/memo.h"
 
 typedef __u32 walk_slot;
 #define WALK_FUNCTION GLOBAL_FUNCTION
@@ -55,11 +55,26 @@ INLINE_FUNCTION const union chunk_cell *walk_cell(walk_slot index, __u32 cell)
 
 #include "bpf/unwind/chunk.h"
 
+#define MAPPING_MEMO_SHIFT 20 /* A process has a memo for each MB of its addresses. */
+
+INLINE_FUNCTION bool mapping_holds(const struct hot_mapping *mapping, __u64 address)
+{
+	return address - mapping->start < mapping->end - mapping->start;
+}
+
 GLOBAL_FUNCTION int find_hot_mapping(walk_slot index, __u64 address)
 {
 	struct slot *slot = slot_at(index);
-	const struct hot_process *process =
-		slot ? bpf_map_lookup_elem(&hot_processes, &slot->key.process) : NULL;
+	if (!slot)
+		return false;
+	__u64 memo = hash_mix(memo_of(MEMO_MAPPING, process_subject(&slot->key.process)),
+			      address >> MAPPING_MEMO_SHIFT);
+	struct mapping_memo *known = &slot->mapping_memos[memo % NR_TABLE_MEMOS];
+	if (known->memo == memo && mapping_holds(&known->mapping, address)) {
+		slot->mapping = known->mapping;
+		return true;
+	}
+	const struct hot_process *process = bpf_map_lookup_elem(&hot_processes, &slot->key.process);
 	if (!process)
 		return false;
 	__u64 found = 0;
@@ -69,9 +84,24 @@ GLOBAL_FUNCTION int find_hot_mapping(walk_slot index, __u64 address)
 			found = probe;
 	}
 	const struct hot_mapping *mapping = &process->mappings[found];
-	if (address < mapping->start || address >= mapping->end)
+	if (!mapping_holds(mapping, address))
 		return false;
 	slot->mapping = *mapping;
+	*known = (struct mapping_memo){ memo, slot->mapping };
+	return true;
+}
+
+INLINE_FUNCTION bool find_chunk(struct slot *slot, __u32 id, __u32 *ret_first_cell)
+{
+	__u64 memo = memo_of(MEMO_CHUNK, id);
+	struct chunk_memo *known = &slot->chunk_memos[id % NR_TABLE_MEMOS];
+	if (known->memo != memo) {
+		const __u32 *place = bpf_map_lookup_elem(&chunk_places, &id);
+		if (!place)
+			return false;
+		*known = (struct chunk_memo){ memo, *place };
+	}
+	*ret_first_cell = known->first_cell;
 	return true;
 }
 
@@ -79,11 +109,9 @@ GLOBAL_FUNCTION int find_hot_mapping(walk_slot index, __u64 address)
 GLOBAL_FUNCTION int find_hot_rule(walk_slot index, __u64 code_address)
 {
 	struct walk *walk = walk_of(index);
-	__u32 id = code_address >> CHUNK_SHIFT;
-	const __u32 *place = bpf_map_lookup_elem(&chunk_places, &id);
-	if (!walk || !place)
+	__u32 id = code_address >> CHUNK_SHIFT, first_cell = 0;
+	if (!walk || !find_chunk(slot_of(walk), id, &first_cell))
 		return false;
-	__u32 first_cell = *place;
 	__u32 rule_cell = chunk_find_rule(index, first_cell, code_address % CHUNK_SPAN);
 	const union chunk_cell *cell = rule_cell ? walk_cell(index, rule_cell) : NULL;
 	if (cell)
@@ -106,8 +134,7 @@ INLINE_FUNCTION int walk_find_rule(walk_slot index, struct walk *walk, __u64 add
 {
 	struct slot *slot = slot_of(walk);
 	const struct hot_mapping *mapping = &slot->mapping;
-	if (address - mapping->start >= mapping->end - mapping->start &&
-	    !find_hot_mapping(index, address))
+	if (!mapping_holds(mapping, address) && !find_hot_mapping(index, address))
 		return WALK_MISS;
 	if (!mapping->code_address) {
 		walk->rule = (struct unwind_rule){ .kind = RULE_NONE };

@@ -22,7 +22,7 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	struct watch progress = { rounds_on_progress, collector };
 	struct kernel_filter filter = sampler_filter(collector->sampler);
 	struct vm_table_options vms = { layout->runtimes_fd, layout->sizes.max_processes,
-					filter.control, &layout->settings, progress };
+					layout->control, &layout->settings, progress };
 	/* Any process may join a cgroup. */
 	bool follows_all = !options->sampling.pids.len || options->sampling.cgroups.len;
 	int err = library_new(loop, &options->naming, progress, &collector->library);
@@ -30,7 +30,7 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	err = err ? err : binder_new(loop, collector->library, progress, &parts->binder);
 	err = err ? err : vm_table_new(loop, &vms, &parts->vms);
 	struct publishers_options publishers = { layout->publishers_fd, layout->sizes.max_processes,
-						 filter.control, progress };
+						 layout->control, progress };
 	if (!err && layout->settings.reads_contexts)
 		err = publishers_new(loop, &publishers, &parts->publishers);
 	err = err ? err : loop_watch_wakeups(loop, layout->ring_fd, &collector->on_records);
@@ -45,7 +45,7 @@ static int build_parts(struct collector *collector, struct collector_options *op
 	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice,
 				     layout->settings.reads_contexts);
 	parts->requests = &collector->requests;
-	collector->routines = (struct routines){ filter.control, layout->settings.period_ns };
+	collector->routines = (struct routines){ layout->control, layout->settings.period_ns };
 	parts->routines = &collector->routines;
 	collector_set_policy(collector, &options->policy);
 	collector->chunks = hot_chunks_new(layout);

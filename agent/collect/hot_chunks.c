@@ -64,6 +64,7 @@ static bool evict_oldest(struct hot_chunks *chunks, uint64_t now)
 	if (write_cells(chunks, chunk->first_cell, &cleared, 1))
 		return false;
 	bpf_map_delete_elem(chunks->layout->chunk_places_fd, &chunk->id);
+	note_map_change(chunks->layout->control);
 	hashmap_remove(&chunks->by_id, &chunk->id);
 	chunks->used_cells -= chunk->nr_cells;
 	if (++chunks->oldest == chunks->layout->sizes.max_chunks)

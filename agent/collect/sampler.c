@@ -191,8 +191,10 @@ static int connect_maps(struct sampler *sampler)
 	layout->chunk_places_fd = bpf_map__fd(bpf->maps.chunk_places);
 	layout->chunk_cells_fd = bpf_map__fd(bpf->maps.chunk_cells);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
-	if (!bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_own_cgroup), &run))
-		layout->own_cgroup_id = bpf->bss->control.own_cgroup_id;
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_own_place), &run))
+		return -errno;
+	layout->own_cgroup_id = bpf->bss->control.own_cgroup_id;
+	layout->control = &bpf->bss->control;
 	sampler->tallies = map_array(bpf->maps.tallies, PROT_READ);
 	sampler->ring = ring_buffer__new(layout->ring_fd, receive_record, sampler, NULL);
 	if (!sampler->tallies || !sampler->ring || set_counts_map(sampler, 0) ||

@@ -21,6 +21,7 @@ struct sampler_layout {
 	int program_fd; /* For the CPUs' perf events; negative if CPU time is not sampled. */
 	int ring_fd;	/* Readable when the kernel wants records to be consumed. */
 	int processes_fd, runtimes_fd, publishers_fd, chunk_places_fd, chunk_cells_fd;
+	volatile struct control *control;
 	struct table_sizes sizes;
 	uint32_t nr_cpus;
 	uint64_t own_cgroup_id;
