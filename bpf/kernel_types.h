@@ -5,7 +5,6 @@
 
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 enum cgroup_subsys_id {
 	pids_cgrp_id,

@@ -197,7 +197,6 @@ struct settings {
 	__u64 address_mask;
 	__u64 kernel_stack_size;
 	__u64 ring_size;
-	__u32 pid_namespace; /* Its inode number. */
 	__u32 max_frames, max_kernel_frames;
 	__u32 sent_stacks_mask;
 	__u32 frame_pointers_only;
@@ -236,7 +235,7 @@ struct control {
 	__u64 routine_marks[NR_ROUTINES]; /* See bpf/routine.h. */
 };
 
-/* After a change of a cgroup's verdict, a new runtime, or the removal of a mapping or a chunk. */
+/* After a change to a cgroup's verdict or a hot process, a new runtime, or a chunk's eviction. */
 static inline void note_map_change(volatile struct control *control)
 {
 	__sync_fetch_and_add(&control->nr_map_changes, 1);

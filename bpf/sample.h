@@ -42,8 +42,7 @@ GLOBAL_FUNCTION int identify_task(walk_slot index, __u64 task_address, __u32 typ
 	const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u32 pid = visible_pid((__u64)leader);
 	/* In the initial namespace pid 0 is the idle task; in any other, a task outside. */
-	if (!slot || (!pid && settings.pid_namespace != INITIAL_PID_NAMESPACE) ||
-	    !is_target(task_address, pid))
+	if (!slot || (!pid && control.own_pid_level) || !is_target(task_address, pid))
 		return false;
 	slot->stack.header.round = control.round;
 	slot->key = (struct count_key){

@@ -16,10 +16,10 @@ INLINE_FUNCTION const struct upid *pid_at_level(const struct pid *pid, __u64 lev
 GLOBAL_FUNCTION __u32 visible_pid(__u64 task_address)
 {
 	const struct task_struct *task = (const void *)task_address;
-	if (settings.pid_namespace == INITIAL_PID_NAMESPACE)
+	__u32 level = control.own_pid_level;
+	if (!level)
 		return BPF_CORE_READ(task, pid);
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	__u32 level = control.own_pid_level;
 	if (!pid || BPF_CORE_READ(pid, level) < level)
 		return 0;
 	const struct upid *number = pid_at_level(pid, level);
@@ -36,7 +36,7 @@ INLINE_FUNCTION __u32 innermost_tid(const struct task_struct *task)
 	return BPF_CORE_READ(number, nr);
 }
 
-/* Never attached: the agent runs it once, in its own context, before any other. */
+/* Notes the agent's PID namespace and cgroup. Never attached: the agent runs it once, first. */
 SEC("raw_tp")
 int find_own_place(void *context)
 {

@@ -92,13 +92,13 @@ int draft_open(int dir_fd, mode_t mode, struct draft *ret)
 int draft_publish(struct draft *draft, const char *name)
 {
 	if (!*draft->name) {
-		char self[32];
-		(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", draft->fd);
-		if (!linkat(AT_FDCWD, self, draft->dir_fd, name, AT_SYMLINK_FOLLOW))
+		if (!linkat(AT_FDCWD, fd_path(draft->fd).text, draft->dir_fd, name,
+			    AT_SYMLINK_FOLLOW))
 			return 0;
 		/* Only a rename can replace a file. */
 		choose_draft_name(draft);
-		if (linkat(AT_FDCWD, self, draft->dir_fd, draft->name, AT_SYMLINK_FOLLOW))
+		if (linkat(AT_FDCWD, fd_path(draft->fd).text, draft->dir_fd, draft->name,
+			   AT_SYMLINK_FOLLOW))
 			return -errno;
 	}
 	if (renameat(draft->dir_fd, draft->name, draft->dir_fd, name))
@@ -122,4 +122,11 @@ int file_replace(int dir_fd, const char *name, mode_t mode, const void *bytes, s
 	if (!err)
 		err = file_write_all(draft.fd, bytes, len);
 	return err ? err : draft_publish(&draft, name);
+}
+
+struct fd_path fd_path(int fd)
+{
+	struct fd_path path;
+	(void)snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
 }

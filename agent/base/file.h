@@ -17,6 +17,13 @@ int file_in_memory(const void *bytes, size_t len);
 /* Like `mkdir -p`; @mode applies to the last folder only. */
 int file_make_dirs(const char *path, mode_t mode);
 
+struct fd_path {
+	char text[32];
+};
+
+/* A path to the very file that @fd is open on, for calls that take no descriptor. */
+struct fd_path fd_path(int fd);
+
 /*
  * A draft is a file with no name yet, so a failure or a kill leaves nothing half written.
  * Where a filesystem has no unnamed files, it is a hidden one that starts with DRAFT_PREFIX.

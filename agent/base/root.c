@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/units.h"
 
@@ -96,10 +97,8 @@ int root_reopen(int path_fd)
 		return -errno;
 	if (!S_ISREG(info.st_mode))
 		return -ENOEXEC;
-	char self[32];
-	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK: the owner of a lease must not be able to hold us up. */
-	int fd = open(self, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = open(fd_path(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd < 0 ? -errno : set_apart(fd);
 }
 

@@ -14,7 +14,7 @@
 struct entry {
 	struct process *process;
 	uint64_t seen_ns, replacements;
-	bool changed, has_lost_regions;
+	bool changed;
 	unsigned nr_regions;
 	struct region *regions[MAX_HOT_MAPPINGS]; /* Oldest first. */
 };
@@ -59,7 +59,7 @@ static void remove_region(struct entry *entry, unsigned position)
 	entry->nr_regions--;
 	for (unsigned i = position; i < entry->nr_regions; i++)
 		entry->regions[i] = entry->regions[i + 1];
-	entry->changed = entry->has_lost_regions = true;
+	entry->changed = true;
 }
 
 static bool add_region(struct entry *entry, struct region *region, uint64_t now)
@@ -161,9 +161,7 @@ static void sync_entry(const struct hot_processes *hot, struct entry *entry)
 	qsort(value.mappings, value.nr_mappings, sizeof(*value.mappings), compare_mappings);
 	entry->changed =
 		bpf_map_update_elem(hot->layout->processes_fd, &process->id, &value, BPF_ANY);
-	if (entry->has_lost_regions)
-		note_map_change(hot->layout->control);
-	entry->has_lost_regions &= entry->changed;
+	note_map_change(hot->layout->control);
 }
 
 static bool must_go(const struct hot_processes *hot, const struct entry *entry, uint64_t now)

@@ -82,12 +82,6 @@ static int describe_cgroup(const char *given, struct cgroup_target *ret)
 
 int targets_describe(const struct sampling_options *options, struct settings *settings)
 {
-	struct stat namespace;
-	if (stat("/proc/self/ns/pid", &namespace))
-		return log_failure(
-			-errno,
-			"cannot read /proc/self/ns/pid (%m); wick needs a kernel with CONFIG_PID_NS");
-	settings->pid_namespace = namespace.st_ino;
 	settings->legacy_hierarchy = hierarchy_with("pids");
 	if (!settings->legacy_hierarchy)
 		settings->legacy_hierarchy = hierarchy_with("name=systemd");

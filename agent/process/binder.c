@@ -32,7 +32,7 @@ struct look {
 	struct file_search search;
 	struct found_file found;
 	struct watch_order watch;
-	uint64_t started_ns;
+	uint64_t started_ns, mapped_wall_ns;
 	int fd, err;
 	bool is_jit_memory;
 	char path[];
@@ -192,8 +192,11 @@ static void find_file(struct job *job)
 	struct look *look = CONTAINER_OF(job, struct look, job);
 	look->started_ns = clock_now_ns();
 	look->err = mapped_file_find(&look->search, &look->found);
-	if (!look->err)
-		watch_order_fill(&look->watch, look->found.path_fd, &look->found.stamp);
+	/* What was found may serve this region and yet be no later one's file. */
+	const struct found_file *found = &look->found;
+	if (!look->err && found->has_mapped_inode &&
+	    found->stamp.changed_ns <= look->mapped_wall_ns)
+		watch_order_fill(&look->watch, found->path_fd, &found->stamp);
 }
 
 static void file_found(struct job *job, bool cancelled)
@@ -204,7 +207,7 @@ static void file_found(struct job *job, bool cancelled)
 		give_up(binder, look->region, look->err);
 	} else if (!cancelled) {
 		file_watches_accept(binder->watches, &look->watch,
-				    &(struct sighting){ look->region->file->key, look->started_ns,
+				    &(struct sighting){ look->region->file->key,
 							look->search.mount_ns, look->found.stamp });
 		struct binary *binary = library_find(binder->library, &look->found.stamp);
 		look->job = (struct job){ open_file, file_opened, job->lane };
@@ -246,6 +249,7 @@ static void start_look(struct binder *binder, struct region *region,
 			.mount_ns = access->mount_ns,
 		},
 		.found.path_fd = -1,
+		.mapped_wall_ns = clock_to_wall_ns(region->seen_ns),
 		.fd = -1,
 	};
 	memcpy(look->path, file->path, path_size);

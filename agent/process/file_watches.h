@@ -11,14 +11,14 @@
 #include "binary/library.h"
 
 #define MAX_FILE_WATCHES 256
-/* inotify misses writes through a shared mapping, and those beneath an overlay. */
+/* inotify misses writes beneath an overlay, and through a shared mapping until it is closed. */
 #define FILE_WATCH_LIFETIME MINUTE
 
 struct file_watches;
 
-/* What a look found, and when it began. */
+/* What a look found. */
 struct sighting {
-	uint64_t file_key, time_ns;
+	uint64_t file_key;
 	uint32_t mount_ns;
 	struct file_stamp stamp;
 };
@@ -26,8 +26,8 @@ struct sighting {
 /* A watch on its way from the loop to a worker and back. All zeros if there is none. */
 struct watch_order {
 	int inotify_fd, number;
-	uint64_t nr_endings;
-	bool is_wanted, is_sound;
+	uint64_t sound_from_ns; /* Zero unless the watched file is still as it was found. */
+	bool is_wanted;
 };
 
 struct file_watches *file_watches_new(void);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/root.h"
 
@@ -21,10 +22,9 @@ enum proof {
 
 static bool has_path(const struct file_search *search, int fd)
 {
-	char self[32], path[PATH_MAX];
-	(void)snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
 	size_t len = strlen(search->mapping.path);
-	ssize_t got = readlink(self, path, sizeof(path));
+	ssize_t got = readlink(fd_path(fd).text, path, sizeof(path));
 	return got == (ssize_t)len && memcmp(path, search->mapping.path, len) == 0;
 }
 
@@ -46,6 +46,7 @@ static int accept_file(const struct file_search *search, int result, enum proof 
 		.path_fd = fd_move(&fd),
 		.stamp = file_stamp_of(&info),
 		.through_mapping = proof == SAME_PATH,
+		.has_mapped_inode = is_same_inode(search, &info),
 	};
 	return 0;
 }

@@ -13,6 +13,7 @@ struct found_file {
 	int path_fd; /* O_PATH */
 	struct file_stamp stamp;
 	bool through_mapping; /* Then it is the mapped file even if it has changed since. */
+	bool has_mapped_inode;
 };
 
 /* -EACCES if a privilege was lacking, else -ENOENT. */

@@ -1,5 +1,5 @@
 /*
- * Every process that is, or lately was. It follows the kernel's events, which must come in time
+ * The processes that are, or lately were. It follows the kernel's events, which must come in time
  * order, and reads /proc for what happened before the first or where some were lost.
  */
 #pragma once

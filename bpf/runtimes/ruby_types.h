@@ -76,7 +76,6 @@ struct ruby_method {
 
 #define RUBY_DEFINITION_TYPE_MASK 0x0f
 #define RUBY_DEFINED_IN_RUBY 0
-#define RUBY_DEFINED_IN_C 1
 #define RUBY_DEFINED_BY_BLOCK 4
 
 struct ruby_definition {
@@ -91,8 +90,6 @@ struct ruby_definition {
 struct ruby_iseq {
 	__u64 flags, unread, body;
 };
-
-#define RUBY_CODE_OF_METHOD 1
 
 struct ruby_body {
 	__u32 type, nr_words;

@@ -48,11 +48,12 @@ def test_user_frames_survive_a_system_call(build, record):
     assert in_kernel.share(lambda sample: "vfs_read" in sample.kernel) > 0.9
 
 
-def test_python_that_is_already_running(spawn, start_record):
+@pytest.mark.parametrize("flags", [[], ["--table-memory", "64KiB"]], ids=["room", "evictions"])
+def test_python_that_is_already_running(spawn, start_record, flags):
     python = spawn("/usr/bin/python3", "-c", JSON_LOOP, stdout=subprocess.PIPE)
     python.stdout.readline()
-    recording = start_record("--pid", python.pid)
-    burn(python.pid, 2)
+    recording = start_record("--pid", python.pid, *flags)
+    burn(python.pid, 6 if flags else 2)  # A table stays for at least 2 s.
     profile = recording.stop()
     print(f"{profile.whole_share:.2%} of {profile.total} stacks are whole")
     assert profile.total > 1500

@@ -36,9 +36,8 @@ static void fixture_drop(struct fixture *fixture)
 static struct sighting sight(int path_fd, uint64_t key)
 {
 	struct stat info;
-	uint64_t now = clock_now_ns();
 	assert_int_equal(fstat(path_fd, &info), 0);
-	return (struct sighting){ key, now, MOUNT_NS, file_stamp_of(&info) };
+	return (struct sighting){ key, MOUNT_NS, file_stamp_of(&info) };
 }
 
 static struct watch_order place_order(const struct fixture *fixture, uint64_t key,
@@ -46,7 +45,7 @@ static struct watch_order place_order(const struct fixture *fixture, uint64_t ke
 {
 	CLEANUP(fd_drop) int path_fd = open(fixture->path, O_PATH);
 	*ret = sight(path_fd, key);
-	struct watch_order order = file_watches_order(fixture->watches, ret->time_ns);
+	struct watch_order order = file_watches_order(fixture->watches, clock_now_ns());
 	watch_order_fill(&order, path_fd, &ret->stamp);
 	if (order.is_wanted && !order.number) {
 		print_message("/tmp is on a kind of filesystem that is not watched\n");
@@ -71,12 +70,13 @@ static const struct file_stamp *vouch_now(const struct fixture *fixture, uint64_
 TEST(a_watch_vouches_for_one_file_in_one_namespace_from_its_look_on)
 {
 	CLEANUP(fixture_drop) struct fixture fixture = fixture_start();
+	uint64_t before_ns = clock_now_ns();
 	struct sighting seen = watch(&fixture, 1);
 	assert_int_equal(close(open(fixture.path, O_RDONLY)), 0);
 	assert_memory_equal(vouch_now(&fixture, 1), &seen.stamp, sizeof(seen.stamp));
 	assert_null(vouch_now(&fixture, 2));
 	assert_null(file_watches_vouch(fixture.watches, 1, MOUNT_NS + 1, clock_now_ns()));
-	assert_null(file_watches_vouch(fixture.watches, 1, MOUNT_NS, seen.time_ns - 1));
+	assert_null(file_watches_vouch(fixture.watches, 1, MOUNT_NS, before_ns));
 }
 
 static void remove_file(const char *path)
@@ -132,7 +132,7 @@ TEST(a_change_between_the_look_and_the_watch_is_noticed)
 	CLEANUP(fixture_drop) struct fixture fixture = fixture_start();
 	CLEANUP(fd_drop) int path_fd = open(fixture.path, O_PATH);
 	struct sighting seen = sight(path_fd, 1);
-	struct watch_order order = file_watches_order(fixture.watches, seen.time_ns);
+	struct watch_order order = file_watches_order(fixture.watches, clock_now_ns());
 	empty_file(fixture.path);
 	watch_order_fill(&order, path_fd, &seen.stamp);
 	file_watches_accept(fixture.watches, &order, &seen);

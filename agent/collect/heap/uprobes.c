@@ -108,11 +108,10 @@ int uprobes_set(const struct uprobe_programs *programs, int path_fd,
 		PROBE_FREE,   PROBE_RETURN,   PROBE_HAND_OVER,	    PROBE_REALLOC,
 		PROBE_CALLOC, PROBE_MEMALIGN, PROBE_POSIX_MEMALIGN, PROBE_MALLOC,
 	};
-	char path[32];
-	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
+	struct fd_path path = fd_path(path_fd);
 	CLEANUP(uprobes_drop) struct uprobes uprobes = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(order); i++) {
-		int err = set_role(programs, path, probes, order[i], pid, &uprobes);
+		int err = set_role(programs, path.text, probes, order[i], pid, &uprobes);
 		if (err)
 			return err;
 	}
