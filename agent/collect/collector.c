@@ -38,8 +38,8 @@ static int build_parts(struct collector *collector, struct collector_options *op
 		return log_failure(err,
 				   "cannot start (%s); check the limits on open files and memory",
 				   strerror(-err));
-	err = cgroups_new(loop, &options->workloads, filter, layout->own_cgroup_id, progress,
-			  &collector->cgroups);
+	err = cgroups_new(loop, &options->workloads, filter, layout->control->own_cgroup_id,
+			  progress, &collector->cgroups);
 	if (err)
 		return err;
 	parts->labeler = labeler_new(collector->cgroups, filter, &options->sampling.choice,

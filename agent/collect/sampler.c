@@ -193,7 +193,6 @@ static int connect_maps(struct sampler *sampler)
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.find_own_place), &run))
 		return -errno;
-	layout->own_cgroup_id = bpf->bss->control.own_cgroup_id;
 	layout->control = &bpf->bss->control;
 	sampler->tallies = map_array(bpf->maps.tallies, PROT_READ);
 	sampler->ring = ring_buffer__new(layout->ring_fd, receive_record, sampler, NULL);
@@ -315,7 +314,7 @@ struct kernel_filter sampler_filter(struct sampler *sampler)
 	const struct sampler_bpf *bpf = sampler->bpf;
 	return (struct kernel_filter){ bpf_map__fd(bpf->maps.cgroup_verdicts),
 				       bpf_map__fd(bpf->maps.dropped_processes),
-				       &bpf->bss->control };
+				       sampler->layout.control };
 }
 
 uint32_t sampler_round(const struct sampler *sampler)

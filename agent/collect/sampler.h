@@ -24,7 +24,6 @@ struct sampler_layout {
 	volatile struct control *control;
 	struct table_sizes sizes;
 	uint32_t nr_cpus;
-	uint64_t own_cgroup_id;
 	uint64_t rate; /* Samples a second on all CPUs that the tables are sized for. */
 	struct settings settings;
 };

@@ -11,7 +11,7 @@
 
 struct kernel_filter {
 	int cgroup_verdicts_fd, dropped_processes_fd;
-	struct control *control;
+	volatile struct control *control;
 };
 
 static inline void kernel_filter_judge(const struct kernel_filter *filter, uint64_t cgroup_id,

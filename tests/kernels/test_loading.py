@@ -48,7 +48,6 @@ def refusal(guest, prefix=""):
 def test_every_program_loads(guest, record_property):
     sources = "".join(path.read_text() for path in (CHECKOUT / "bpf").rglob("*.[ch]"))
     programs = set(re.findall(r"^SEC\(.*\)\s+int (?:BPF_\w+\()?(\w+)", sources, re.MULTILINE))
-    # The verifier skips code that the settings rule out, and a PID namespace is such a setting.
     for where, prefix in (("", ""), (" in a PID namespace", "unshare --pid --fork --mount-proc")):
         report = guest.run(f"{prefix} wick check --profile {ALL_TYPES}").stdout
         counts = dict(re.findall(r"(\w+): (\d+) instructions verified$", report, re.MULTILINE))
