@@ -12,6 +12,7 @@
 struct listing {
 	struct mapping_facts file_start; /* The last mapping of a file's first byte. */
 	VEC(uint64_t) objects;
+	uint64_t last_object_inode, hash; /* Of where each object's segments start. */
 	uint64_t contexts[MAX_CONTEXT_MAPPINGS];
 	size_t nr_contexts;
 };
@@ -31,8 +32,14 @@ static void note_mapping(void *context, const struct mapping_facts *facts, bool 
 	if (is_code && start->inode && start->inode == facts->inode &&
 	    listing->objects.len < MAX_OBJECTS) {
 		vec_push(&listing->objects, start->start);
+		listing->last_object_inode = start->inode;
 		start->inode = 0;
 	}
+	/* A loader maps code before data, and an object with no data yet seems to define nothing.
+	 */
+	if (facts->inode && facts->inode == listing->last_object_inode)
+		listing->hash = hash_bytes((uint64_t[]){ listing->hash, facts->start },
+					   2 * sizeof(uint64_t));
 }
 
 void survey_run(struct survey *survey)
@@ -45,18 +52,17 @@ void survey_run(struct survey *survey)
 		survey->has_context = !err;
 		survey->is_unsettled |= err == -EAGAIN;
 	}
-	uint64_t hash = hash_bytes(listing.objects.items, listing.objects.len * sizeof(uint64_t));
 	bool has_moved = survey->tls.witness_address &&
 			 memory_u64(&memory, survey->tls.witness_address) != survey->tls.witness;
 	if (survey->context.has_other_schema) {
 		survey->tls = (struct tls_place){ 0 };
 		survey->objects_hash = 0;
-	} else if (listing.objects.len && (hash != survey->objects_hash || has_moved)) {
+	} else if (listing.objects.len && (listing.hash != survey->objects_hash || has_moved)) {
 		survey->tls = (struct tls_place){ 0 };
 		int err = tls_place_find(&memory, listing.objects.items, listing.objects.len,
 					 &survey->tls);
 		survey->is_unsettled |= err == -EAGAIN;
-		survey->objects_hash = err == -EAGAIN || memory.err ? 0 : hash;
+		survey->objects_hash = err == -EAGAIN || memory.err ? 0 : listing.hash;
 	}
 	if (memory.err == -EPERM)
 		survey->err = -EPERM;
