@@ -14,9 +14,11 @@ Function = tuple[str, str]  # Its name, or "" if it has none, and its script's b
 
 def compile_command(node: Any, *flags: str) -> list[str]:
     """The TypeScript compiler, checking its own declarations and those of the language."""
-    options = ["--noEmit", "--lib", "es2020", "--typeRoots", str(TYPESCRIPT / "none")]
-    source = TYPESCRIPT / "typescriptServices.d.ts"
-    return [str(word) for word in (node, *flags, TYPESCRIPT / "tsc.js", *options, source)]
+    options = ["--noEmit", "--lib", "es2020,dom", "--typeRoots", str(TYPESCRIPT / "none")]
+    # Enough work to outweigh Node's start-up, which runs before wick has read the runtime.
+    names = ("typescriptServices", "typescript", "tsserverlibrary", "protocol")
+    sources = [TYPESCRIPT / f"{name}.d.ts" for name in names]
+    return [str(word) for word in (node, *flags, TYPESCRIPT / "tsc.js", *options, *sources)]
 
 
 def as_shares(counts: Counter[Function]) -> dict[Function, float]:

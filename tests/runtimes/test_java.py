@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 from itertools import pairwise
 
@@ -62,8 +63,10 @@ def await_rounds(process, count):
 def watch(start_record):
     """Records a process, whose samples from before wick has read it count too."""
 
-    def until_it_has_run(process, *flags, seconds=0.5, rounds=0, **options):
+    def until_it_has_run(process, *flags, seconds=0.5, rounds=0, stopped=None, **options):
         recording = start_record("--log-level", "debug", "--pid", process.pid, *flags, **options)
+        if stopped:
+            stopped.send_signal(signal.SIGCONT)
         recording.wait_for_log("java frames|only native frames")
         burn(process.pid, seconds)
         if rounds:
@@ -278,7 +281,9 @@ def expect_one_notice(profile, notice):
 
 def test_a_newer_jvm_keeps_its_native_frames_and_gets_one_notice(embedded, warm, watch):
     first, second = warm(*embedded, 99, seconds=0), warm(*embedded, 99, seconds=0)
-    profile = watch(first, "--pid", second.pid, seconds=0.3)
+    # Once its loop is compiled, a JVM may run no native code at all.
+    second.send_signal(signal.SIGSTOP)
+    profile = watch(first, "--pid", second.pid, seconds=0.3, stopped=second)
     expect_one_notice(profile, "libengine.so is Java 99, and wick reads 11, 17, 21 and 25")
     assert any(sample.chain("libc.so.6") or sample.chain("libengine.so") for sample in profile)
 
